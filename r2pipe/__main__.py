@@ -1,0 +1,3 @@
+from r2pipe.cli import main
+
+main()

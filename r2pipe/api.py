@@ -1,0 +1,139 @@
+"""The functions of the `r2pipe` package."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+import polars as pl
+
+from r2pipe import binding, comparison
+from r2pipe.engines import connect
+from r2pipe.evaluation import evaluate_rows
+from r2pipe.fitting import fit_rows
+from r2pipe.model import Model
+from r2pipe.origin import Origin
+from r2pipe.sources import contracts, open_rows
+from r2pipe.spec import (
+    DEFAULT_LOCK_TIMEOUT,
+    Reading,
+    ReadingOptions,
+    Resources,
+    Spec,
+    StandardErrors,
+    as_list,
+    validated,
+)
+from r2pipe.store import runs as log
+from r2pipe.store.ownership import parse_name
+from r2pipe.store.publish import publish
+
+
+def fit(
+    source: Any,
+    y: str,
+    x: str | Sequence[str] = (),
+    by: str | Sequence[str] | None = None,
+    *,
+    time: str | None = None,
+    categorical: str | Sequence[str] | Mapping[str, Any] | None = None,
+    weight: str | None = None,
+    where: str | None = None,
+    min_rows: int = 0,
+    intercept: bool = True,
+    level: float = 0.95,
+    se: StandardErrors = "classical",
+    holdout: float | str | None = None,
+    margin: Mapping[str, float | str] | str | None = None,
+    diagnostics: bool = True,
+    schema: Any = None,
+    connection: Any = None,
+    threads: int | None = None,
+    memory_limit: str | None = None,
+    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+    **reading: Unpack[ReadingOptions],
+) -> Model:
+    """Fit `y` on `x` by least squares, once for each group of `by`.
+
+    `source` is a frame, a DuckDB relation, a file or a glob; with `connection`, a table name or a SELECT.
+    `y` and `x` are column names or row-wise SQL expressions. docs/fitting.md describes every argument.
+    """
+    spec = validated(
+        Spec,
+        y=y,
+        x=x,
+        by=by,
+        time=time,
+        categorical=categorical,
+        weight=weight,
+        where=where,
+        min_rows=min_rows,
+        intercept=intercept,
+        level=level,
+        se=se,
+        holdout=holdout,
+        margin=margin,
+        diagnostics=diagnostics,
+    )
+    resources = validated(Resources, threads=threads, memory_limit=memory_limit, lock_timeout=lock_timeout)
+    origin = Origin(source, connection, validated(Reading, **reading))
+    needs = binding.needs_of(spec)
+    contract = None if schema is None else contracts.as_schema(schema)
+    if contract:
+        needs = contracts.with_contract(needs, contract)
+    whole = bool(contract or (spec.holdout_share and not spec.time))
+    with open_rows(origin, needs, resources, whole=whole) as rows:
+        if contract:
+            rows = rows.stabilized()
+            contracts.Audit(rows, contract).require_valid()
+        return Model.of(fit_rows(rows, spec, origin))
+
+
+def evaluate(
+    rows: Any,
+    actual: str,
+    predicted: str,
+    by: str | Sequence[str] | None = None,
+    *,
+    connection: Any = None,
+    **reading: Unpack[ReadingOptions],
+) -> pl.DataFrame:
+    """Per group, how well `predicted` matches `actual`. R² is 1 − SS_res/SS_tot, so it can be negative."""
+    keys = as_list(by)
+    origin = Origin(rows, connection, validated(Reading, **reading))
+    with open_rows(origin, binding.needs([actual, predicted], keys), Resources()) as opened:
+        return evaluate_rows(opened, actual, predicted, keys)
+
+
+def load(
+    database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
+) -> Model:
+    """A stored regression: the published run, or the one given."""
+    with connect(database, validated(Resources, lock_timeout=lock_timeout)) as engine:
+        return Model.of(log.read_run(engine, parse_name(name), run_id, database))
+
+
+def runs(database: Any, name: str | None = None, *, schema: str | None = None) -> pl.DataFrame:
+    """The run log of one regression or of a whole schema, oldest first."""
+    target = parse_name(name) if name else None
+    with connect(database, Resources()) as engine:
+        return log.list_runs(engine, target and target.schema or schema, target and target.base)
+
+
+def diff(database: Any, name: str, before: str | None = None, after: str | None = None) -> pl.DataFrame:
+    """What changed between two runs, by default the published one and the one before it."""
+    target = parse_name(name)
+    with connect(database, Resources()) as engine:
+        later = log.read_run(engine, target, after)
+        earlier = log.read_run(engine, target, before or log.previous_run(engine, target, later.run_id))
+    return comparison.diff(earlier, later)
+
+
+def rollback(
+    database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
+) -> Model:
+    """Publish an earlier run again, by default the one before the published one. No run is deleted."""
+    target = parse_name(name)
+    resources = validated(Resources, lock_timeout=lock_timeout)
+    with connect(database, resources, write=True, create=False) as engine, engine.transaction(target):
+        results = log.read_run(engine, target, run_id or log.previous_run(engine, target), database)
+        publish(engine, target, results)
+    return Model.of(results)

@@ -1,0 +1,137 @@
+"""Commands that read rows and need no stored model."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import r2pipe
+from r2pipe.cli import options
+from r2pipe.cli.options import Format, option
+from r2pipe.cli.terminal import progress_bar, tell
+from r2pipe.errors import DataError, UsageError
+
+if TYPE_CHECKING:
+    from r2pipe.model import Model
+
+# What a table shows of the summary, where any group has a value. CSV and JSON have every column.
+_HEADLINE = (
+    "fit_status", "n_obs", "n_dropped", "intercept", "slope", "r2", "loo_r2", "holdout_r2", "n_warnings",
+    "fit_reason",
+)  # fmt: skip
+
+
+class Shown(StrEnum):
+    summary = "summary"
+    coefficients = "coefficients"
+    ranges = "ranges"
+    findings = "findings"
+
+
+def fit(
+    source: options.Source,
+    y: Annotated[str, option("The outcome: a column or an expression.", "--y")],
+    x: Annotated[list[str] | None, option("A term: a column or an expression. Repeat it for more.", "--x")] = None,
+    by: options.By = None,
+    time: Annotated[str | None, option("The column that orders rows. Turns on the trend checks.")] = None,
+    categorical: Annotated[list[str] | None, option("A column to add as dummy terms.")] = None,
+    reference: Annotated[list[str] | None, option("A categorical's reference level.", metavar="COLUMN=LEVEL")] = None,
+    weight: Annotated[str | None, option("Analytic weights.")] = None,
+    where: Annotated[str | None, option("Fit only rows that meet this SQL condition.")] = None,
+    min_rows: Annotated[int, option("Leave smaller groups unfitted.")] = 0,
+    intercept: Annotated[bool, option("Whether to fit an intercept.")] = True,
+    level: Annotated[float, option("The level of the intervals. Default: 0.95.")] = 0.95,
+    se: Annotated[str, option("The standard errors.", metavar="classical|hc1|hc3")] = "classical",
+    holdout: Annotated[str | None, option("A share or a SQL condition. Default: 0.2 with --time.")] = None,
+    margin: Annotated[list[str] | None, option("Widen the guard, by TERM=AMOUNT or a share such as 10%.")] = None,
+    diagnostics: Annotated[bool, option("Whether to check the residuals.")] = True,
+    schema: Annotated[str | None, option("A pandera schema for the rows.", metavar="MODULE:NAME")] = None,
+    database: options.Database = None,
+    name: Annotated[str | None, option("Store the results in the database under this name.")] = None,
+    show: Annotated[Shown, option("The table to print. Default: summary.")] = Shown.summary,
+    format: options.Output = Format.table,
+    threads: Annotated[int | None, option("DuckDB's threads.")] = None,
+    memory_limit: Annotated[str | None, option("DuckDB's memory, as in 4GB. Beyond it, work spills.")] = None,
+    lock_timeout: options.LockTimeout = 60,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = "utf-8",
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    types: options.Types = None,
+) -> None:
+    """Fit a regression for every group, and store it if given a name."""
+    from pathlib import Path
+
+    from r2pipe.cli import output
+    from r2pipe.pipeline.user_code import load_schema
+    from r2pipe.store.ownership import parse_name
+
+    connection = options.connection_for(source, database)
+    if name:
+        parse_name(name)
+        database = options.database_or_project(database)
+    elif database and connection is None:
+        raise UsageError("Give --name too, to store the results in the database.")
+    margins: Any = margin[0] if margin and "=" not in "".join(margin) else options.pairs("--margin", margin)
+    with progress_bar():
+        model = r2pipe.fit(
+            source,
+            y=y,
+            x=x or [],
+            by=by,
+            time=time,
+            categorical=dict.fromkeys(categorical or []) | options.pairs("--reference", reference),
+            weight=weight,
+            where=where,
+            min_rows=min_rows,
+            intercept=intercept,
+            level=level,
+            se=se,  # type: ignore[arg-type]
+            holdout=holdout,
+            margin=margins,
+            diagnostics=diagnostics,
+            schema=schema and load_schema(schema, Path.cwd()),
+            connection=connection,
+            threads=threads,
+            memory_limit=memory_limit,
+            lock_timeout=lock_timeout,
+            **options.reading(sheet, encoding, decimal, date_order, types),
+        )
+        if name:
+            model.write(database, name, lock_timeout=lock_timeout)
+
+    table = model.tables[show]
+    shown = _HEADLINE if show == Shown.summary else table.columns[len(model.design.keys) : -1]
+    filled = [column for column in shown if table[column].count() or table.is_empty()]
+    output.show(table, format, [*model.design.key_names, *filled])
+    if not model.n_fitted:
+        raise DataError("No group could be fitted. fit_reason says why.")
+    tell(_outcome(model) + (f" Stored as {name}." if name else ""))
+
+
+def _outcome(model: "Model") -> str:
+    warnings = model.findings.filter(severity="warning")["code"].value_counts()
+    counts = ", ".join(f"{code} {n:,}" for code, n in warnings.sort("count", "code", descending=[True, False]).rows())
+    found = f"Warnings: {counts}; see --show findings." if counts else "No warnings." if model.spec.diagnostics else ""
+    return f"Fitted {model.n_fitted:,} of {model.summary.height:,} groups. {found}".strip()
+
+
+def evaluate(
+    source: options.Source,
+    actual: Annotated[str, option("The actual values: a column or an expression.")],
+    predicted: Annotated[str, option("The predictions.")],
+    by: options.By = None,
+    database: options.Database = None,
+    format: options.Output = Format.table,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = "utf-8",
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    types: options.Types = None,
+) -> None:
+    """R² and errors of anyone's predictions, for every group."""
+    from r2pipe.cli import output
+
+    reading = options.reading(sheet, encoding, decimal, date_order, types)
+    connection = options.connection_for(source, database)
+    with progress_bar():
+        scores = r2pipe.evaluate(source, actual, predicted, by, connection=connection, **reading)
+    output.show(scores, format)

@@ -1,0 +1,110 @@
+"""Standard output and output files: rows as a table, CSV, JSON or Parquet."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+from pyarrow import parquet
+from rich.cells import cell_len
+
+from r2pipe.cli.options import Format
+from r2pipe.cli.terminal import printable, tell
+from r2pipe.errors import UsageError
+from r2pipe.writing import replacing
+
+TERMINAL_ROWS = 25
+_FORMULA = r"^('*[-=+@\t\r])"
+_NUMBER = r"^[-+]?(\d[\d,.]*|\.\d+)([eE][-+]?\d+)?%?$"
+
+
+def show(frame: pl.DataFrame, format: Format, columns: Sequence[str] | None = None) -> None:
+    """Print the rows. A table is for reading, so it may show only `columns`."""
+    stream([frame[list(columns)] if columns and format == Format.table else frame], format)
+
+
+def stream(batches: Iterable[pl.DataFrame], format: Format) -> None:
+    sys.stdout.flush()
+    if format == Format.table:
+        _write_table(batches)
+    else:
+        (_write_csv if format == Format.csv else _write_json)(batches, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def save(batches: Iterable[pl.DataFrame], path: Path) -> None:
+    writers = {".csv": _write_csv, ".parquet": _write_parquet, ".json": _write_json}
+    if path.suffix.lower() not in writers:
+        raise UsageError(f'--output must end in {", ".join(writers)}, and "{path}" does not.')
+    with replacing(path) as draft, draft.open("wb") as file:
+        writers[path.suffix.lower()](batches, file)
+
+
+def _write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    for number, frame in enumerate(batches):
+        names = _defused(pl.Series(frame.columns))
+        cells = [_defused(_flat(column)).alias(name) for column, name in zip(frame, names, strict=True)]
+        file.write(pl.DataFrame(cells).write_csv(include_header=number == 0).encode())
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return pl.Series([None if value is None else str(value) for value in column.to_list()], dtype=pl.String)
+    return column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    """A quote goes before text that a spreadsheet would run as a formula. r2pipe's reader takes it off."""
+    if column.dtype != pl.String:
+        return column
+    risky = column.str.contains(_FORMULA)
+    return ("'" + column).zip_with(risky & ~column.str.contains(_NUMBER), column) if risky.any() else column
+
+
+def _write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    opening = b"["
+    for frame in batches:
+        if frame.height:
+            file.write(opening + frame.write_json()[1:-1].encode())
+            opening = b","
+    file.write(b"[]\n" if opening == b"[" else b"]\n")
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    tables = (frame.to_arrow() for frame in batches)
+    first = next(tables)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _write_table(batches: Iterable[pl.DataFrame]) -> None:
+    total, limit = 0, TERMINAL_ROWS if sys.stdout.isatty() else None
+    for frame in batches:
+        if limit is None or not total:
+            print("\n".join(_table_lines(frame[:limit])[2 if total else 0 :]))
+        total += frame.height
+    if limit and total > limit:
+        tell(f"… and {total - limit:,} more rows. Use --format csv to get them all.")
+
+
+def _table_lines(frame: pl.DataFrame) -> list[str]:
+    columns = []
+    for column in frame:
+        cells = [printable(column.name), *map(_cell, column.to_list())]
+        widths = [cell_len(cell) for cell in cells]
+        widest, right = max(widths), column.dtype.is_numeric()
+        padded = [
+            " " * (widest - width) + cell if right else cell + " " * (widest - width)
+            for cell, width in zip(cells, widths, strict=True)
+        ]
+        columns.append([padded[0], "-" * widest, *padded[1:]])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.5g}"
+    return "NULL" if value is None else printable(str(value))

@@ -1,0 +1,190 @@
+"""What r2pipe asks of a database. Engines execute and transfer; no statistics live here."""
+
+import logging
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import polars as pl
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+
+from r2pipe.errors import EngineError, first_line
+from r2pipe.templates import quote_name, quote_text, render
+
+log = logging.getLogger("r2pipe.sql")
+
+ObjectKind = Literal["table", "view", "macro"]
+
+
+@dataclass(frozen=True)
+class Name:
+    """An object that r2pipe writes. Without a schema it is in the connection's default one."""
+
+    base: str
+    schema: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.base}" if self.schema else self.base
+
+    @property
+    def sql(self) -> str:
+        return ".".join(quote_name(part) for part in (self.schema, self.base) if part)
+
+    def sibling(self, base: str) -> "Name":
+        return Name(base, self.schema)
+
+
+@dataclass(frozen=True)
+class Existing:
+    kind: ObjectKind
+    comment: str
+
+
+class Engine(ABC):
+    """SQL given to an engine is in DuckDB's dialect, unless a method says that it is native."""
+
+    dialect: ClassVar[str]
+    driver_errors: ClassVar[tuple[type[Exception], ...]]
+    has_transactions: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self.cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    # Running statements
+
+    @abstractmethod
+    def _fetch(self, native: str) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def _execute(self, native: str) -> None: ...
+
+    def translate(self, sql: str) -> str:
+        return sql
+
+    def explain_error(self, error: Exception) -> str:
+        return first_line(error)
+
+    @contextmanager
+    def running(self, native: str) -> Iterator[None]:
+        log.debug("%s", native)
+        try:
+            yield
+        except self.driver_errors as error:
+            raise EngineError(self.explain_error(error), native) from error
+
+    def fetch_native(self, native: str) -> pl.DataFrame:
+        with self.running(native):
+            return self._fetch(native)
+
+    def execute_native(self, native: str) -> None:
+        with self.running(native):
+            self._execute(native)
+
+    def query(self, sql: str) -> pl.DataFrame:
+        return self.fetch_native(self.translate(sql))
+
+    def execute(self, sql: str) -> None:
+        self.execute_native(self.translate(sql))
+
+    def render(self, template: str, /, **context: Any) -> str:
+        return render(template, dialect=self.dialect, **context)
+
+    def run(self, template: str, /, **context: Any) -> pl.DataFrame:
+        return self.query(self.render(template, **context))
+
+    def batches(self, sql: str, rows: int) -> Iterator[pl.DataFrame]:
+        """The result in order and in bounded memory; at least one frame, so that its types are known."""
+        yield from self._batches(self.translate(sql), rows)
+
+    @abstractmethod
+    def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]: ...
+
+    @abstractmethod
+    def describe(self, sql: str) -> dict[str, str]:
+        """A query's columns, with their types as DuckDB spells them."""
+
+    # Temporary relations, which are gone when the engine closes
+
+    @staticmethod
+    def temporary_name() -> str:
+        return f"r2pipe_tmp_{secrets.token_hex(6)}"
+
+    @abstractmethod
+    def upload(self, frame: pl.DataFrame) -> str: ...
+
+    @abstractmethod
+    def materialize(self, sql: str) -> str: ...
+
+    @abstractmethod
+    def view(self, native: str) -> str: ...
+
+    # Transactions
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Inside, every query sees the same rows."""
+
+    @abstractmethod
+    def transaction(self, lock: Name) -> AbstractContextManager[None]:
+        """Inside, writes become visible together or not at all, and no other writer of `lock` runs."""
+
+    # Stored objects
+
+    def table_name(self, text: str) -> exp.Table:
+        """A table's name as a user types it, with letter case folded as this database folds it."""
+        try:
+            table = exp.to_table(text, dialect=self.dialect)
+        except SqlglotError:
+            table = exp.table_(text, quoted=True)
+        return normalize_identifiers(table, dialect=self.dialect)
+
+    @abstractmethod
+    def is_table(self, table: exp.Table) -> bool:
+        """Whether it is stored, unlike a view, which may be costly or give other rows each time."""
+
+    @abstractmethod
+    def objects(self, schema: str | None) -> dict[str, Existing]:
+        """The tables, views and macros of a schema, by their names in lower case."""
+
+    def create_schema(self, schema: str) -> None:
+        self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote_name(schema)}")
+
+    @abstractmethod
+    def put(
+        self,
+        kind: Literal["table", "view"],
+        name: Name,
+        native: str,
+        comment: str,
+        column_comments: Mapping[str, str] = {},
+    ) -> None:
+        """Create or replace a table or view from a native query. The caller has checked who owns it."""
+
+    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str] = {}) -> None:
+        """An empty table with a query's columns, to which runs are appended and from which they are deleted."""
+        self.put("table", name, self.translate(f"{sql} LIMIT 0"), comment, column_comments)
+
+    def append(self, name: Name, sql: str) -> None:
+        self.execute(f"INSERT INTO {name.sql} {sql}")
+
+    def delete_run(self, name: Name, run_id: str) -> None:
+        self.execute(f"DELETE FROM {name.sql} WHERE run_id = {quote_text(run_id)}")
+
+    def drop(self, kind: ObjectKind, name: Name) -> None:
+        self.execute(f"DROP {kind} IF EXISTS {name.sql}")
+
+    def comment(self, kind: str, name: Name, comment: str, column_comments: Mapping[str, str]) -> None:
+        self.execute_native(f"COMMENT ON {kind} {name.sql} IS {quote_text(comment)}")
+        for column, text in column_comments.items():
+            self.execute_native(f"COMMENT ON COLUMN {name.sql}.{quote_name(column)} IS {quote_text(text)}")

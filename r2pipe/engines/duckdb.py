@@ -1,0 +1,245 @@
+"""DuckDB: a file, a caller's connection, or a private database for frames and files."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import duckdb
+import polars as pl
+from pydantic import ByteSize, TypeAdapter
+from sqlglot import exp
+
+from r2pipe import progress
+from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.errors import EngineError, StoreError, UsageError, first_line
+from r2pipe.spec import Resources
+from r2pipe.templates import quote_text
+
+# The oldest DuckDB that can open the files we create.
+STORAGE_VERSION = "v1.4.0"
+LOCK_POLL_SECONDS = 0.1
+_DEFAULT_RESOURCES = Resources()
+
+
+class DuckDBEngine(Engine):
+    dialect = "duckdb"
+    driver_errors = (duckdb.Error,)
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, *, owned: bool = False) -> None:
+        super().__init__()
+        self.connection = connection
+        self._owned = owned
+        if owned:
+            self.cleanup.callback(connection.close)
+            self._report_progress()
+
+    @classmethod
+    def private(cls, resources: Resources = _DEFAULT_RESOURCES) -> Self:
+        """An empty in-memory database. Limits apply to a whole instance, so they get their own."""
+        if resources.threads or resources.memory_limit:
+            return cls(_in_memory(), owned=True).limited(resources)
+        return cls(_shared_instance(os.getpid()).cursor(), owned=True)
+
+    @classmethod
+    def open(cls, path: Path, resources: Resources, *, write: bool, create: bool) -> Self:
+        if not path.exists():
+            if not create:
+                raise UsageError(f'There is no database at "{path}".')
+            _create(path)
+        engine = cls(_connect(path, resources.lock_timeout, write=write), owned=True)
+        # Otherwise a Python variable could stand in for a missing table.
+        engine.set_until_closed("python_enable_replacements", "false")
+        return engine.limited(resources)
+
+    def limited(self, resources: Resources) -> Self:
+        if resources.threads:
+            self.set_until_closed("threads", str(resources.threads))
+        if resources.memory_limit:
+            self.set_until_closed("memory_limit", resources.memory_limit)
+        return self
+
+    def set_until_closed(self, setting: str, value: str) -> None:
+        before = self._setting(setting)
+        self.execute(f"SET {setting} = {quote_text(value)}")
+        self._at_close(f"SET {setting} = {quote_text(before)}")
+
+    def _setting(self, setting: str) -> Any:
+        return self.query(f"SELECT current_setting('{setting}')").item()
+
+    def _at_close(self, sql: str) -> None:
+        def run() -> None:
+            # In a caller's failed transaction nothing runs, and its rollback will tidy up.
+            with suppress(EngineError):
+                self.execute(sql)
+
+        self.cleanup.callback(run)
+
+    def _report_progress(self) -> None:
+        if status := progress.watched():
+            self.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+            self.cleanup.callback(setattr, status, "percent", status.percent)
+            status.percent = self.connection.query_progress
+
+    def _fetch(self, native: str) -> pl.DataFrame:
+        return self.connection.sql(native).pl()
+
+    def _execute(self, native: str) -> None:
+        self.connection.execute(native)
+
+    def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
+        with self.running(native):
+            reader = self.connection.sql(native).to_arrow_reader(rows)
+            yield pl.DataFrame(next(reader, None) or reader.schema.empty_table())
+            yield from map(pl.DataFrame, reader)
+
+    def explain_error(self, error: Exception) -> str:
+        message = first_line(error)
+        hint = re.search(r"^(Did you mean|Candidate bindings:) .*", str(error), re.MULTILINE)
+        return f"{message} {hint[0]}" if hint else message
+
+    def describe(self, sql: str) -> dict[str, str]:
+        with self.running(sql):
+            relation = self.connection.sql(sql)
+            return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+    def upload(self, frame: pl.DataFrame) -> str:
+        return self.register(frame.to_arrow(compat_level=pl.CompatLevel.newest()))
+
+    def register(self, arrow: object) -> str:
+        name = self.temporary_name()
+        with self.running(f"-- register {name}"):
+            self.connection.register(name, arrow)
+        if not self._owned:
+            self.cleanup.callback(self._unregister, name)
+        return name
+
+    def _unregister(self, name: str) -> None:
+        with suppress(duckdb.Error):
+            self.connection.unregister(name)
+
+    def materialize(self, sql: str) -> str:
+        return self._temporary("TABLE", sql)
+
+    def view(self, native: str) -> str:
+        return self._temporary("VIEW", native)
+
+    def _temporary(self, kind: str, sql: str) -> str:
+        name = self.temporary_name()
+        with self.running(sql):
+            statements = self.connection.extract_statements(sql)
+        if len(statements) != 1:
+            raise UsageError(f"Give one SELECT, not {len(statements)} statements.")
+        self.execute(f"CREATE TEMP {kind} {name} AS {sql}")
+        if not self._owned:
+            self._at_close(f"DROP {kind} IF EXISTS {name}")
+        return name
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        if self._in_transaction():
+            yield
+            return
+        self.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            with suppress(EngineError):
+                self.execute("ROLLBACK")
+            raise
+        self.execute("COMMIT")
+
+    @contextmanager
+    def transaction(self, lock: Name) -> Iterator[None]:
+        with self.snapshot():  # The file's own lock already keeps other writers out.
+            yield
+
+    def _in_transaction(self) -> bool:
+        # Asking with BEGIN would abort a caller's transaction. Outside one, each query has a new id.
+        return bool(self.query("SELECT txid_current()").equals(self.query("SELECT txid_current()")))
+
+    def is_table(self, table: exp.Table) -> bool:
+        # Only a stored table has row ids.
+        try:
+            self.describe(f"SELECT rowid FROM {table.sql('duckdb', identify=True)}")
+        except EngineError:
+            return False
+        return True
+
+    def objects(self, schema: str | None) -> dict[str, Existing]:
+        found = self.run("store/duckdb_objects", schema=schema)
+        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
+
+    def put(
+        self,
+        kind: Literal["table", "view"],
+        name: Name,
+        native: str,
+        comment: str,
+        column_comments: Mapping[str, str] = {},
+    ) -> None:
+        self.execute(f"CREATE OR REPLACE {kind} {name.sql} AS {native}")
+        self.comment(kind, name, comment, column_comments)
+
+    def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
+        self.execute(f"CREATE OR REPLACE MACRO {name.sql}({parameters}) AS {'TABLE' if table else ''}\n{body}")
+        self.comment("MACRO TABLE" if table else "MACRO", name, comment, {})
+
+
+@cache
+def memory_at_hand() -> int:
+    """DuckDB's own default limit, which respects a container's."""
+    with DuckDBEngine.private() as engine:
+        limit = engine.query("SELECT current_setting('memory_limit')").item()
+    return int(TypeAdapter(ByteSize).validate_python(limit))
+
+
+def _in_memory() -> duckdb.DuckDBPyConnection:
+    spill = Path(tempfile.gettempdir(), Engine.temporary_name())  # DuckDB makes it only if it must.
+    connection = duckdb.connect(config={"python_enable_replacements": False, "temp_directory": str(spill)})
+    return connection.execute("SET GLOBAL TimeZone = 'UTC'")
+
+
+@cache
+def _shared_instance(pid: int) -> duckdb.DuckDBPyConnection:
+    """One per process, as starting one takes longer than a small fit. Temporary tables are not shared."""
+    return _in_memory()
+
+
+def _create(path: Path) -> None:
+    """Make the file elsewhere and link it in: no crash leaves half a file, and no rival's is replaced."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".r2pipe-") as folder:
+            draft = Path(folder, "new.duckdb")
+            duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}).close()
+            with suppress(FileExistsError):
+                path.hardlink_to(draft)
+    except (OSError, duckdb.Error) as error:
+        raise StoreError(f'Cannot create "{path}": {first_line(error)}') from error
+
+
+def _connect(path: Path, lock_timeout: float, *, write: bool) -> duckdb.DuckDBPyConnection:
+    deadline = time.monotonic() + lock_timeout
+    while True:
+        try:
+            return duckdb.connect(path, read_only=not write)
+        except duckdb.Error as error:
+            if not write and "different configuration" in str(error):
+                write = True  # This process has the file open for writing already.
+            elif not re.search("Could not set lock|already open in", str(error)):
+                raise StoreError(f'Cannot open "{path}": {first_line(error)}') from error
+            elif time.monotonic() < deadline:
+                progress.announce(f"Waiting for {path.name}")
+                time.sleep(LOCK_POLL_SECONDS)
+            else:
+                holder = re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error))
+                raise StoreError(
+                    f'"{path}" is still locked by {holder[1] if holder else "another process"} after '
+                    f"{lock_timeout:g} s. Close that connection, or raise lock_timeout."
+                ) from error

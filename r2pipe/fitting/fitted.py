@@ -1,0 +1,72 @@
+"""The groups that were fitted, with the quantities that every later step reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from r2pipe.design import Design
+from r2pipe.fitting.arrays import Floats, t_quantile
+from r2pipe.fitting.solve import Solution
+
+
+@dataclass(frozen=True)
+class Fitted:
+    design: Design
+    solution: Solution
+
+    @property
+    def size(self) -> int:
+        return self.solution.n.size
+
+    @cached_property
+    def scale(self) -> Floats:
+        return self.solution.scale
+
+    @cached_property
+    def rank(self) -> Floats:
+        return self.solution.rank
+
+    @cached_property
+    def n_coefficients(self) -> Floats:
+        return self.rank + self.design.spec.intercept
+
+    @cached_property
+    def df_resid(self) -> Floats:
+        return self.solution.n - self.n_coefficients
+
+    @property
+    def ss_res(self) -> Floats:
+        ss_res: Floats = self.solution.pivots[-1]
+        return ss_res
+
+    @cached_property
+    def sigma(self) -> Floats:
+        return np.sqrt(self.ss_res / self.df_resid)
+
+    @cached_property
+    def t_critical(self) -> Floats:
+        return t_quantile(self.df_resid, self.design.spec.level)
+
+    @cached_property
+    def base_leverage(self) -> Floats:
+        """The leverage of a row at the mean, which is what the intercept adds to every row's."""
+        return self.design.spec.intercept / self.solution.weight
+
+    @cached_property
+    def effects(self) -> Floats:
+        """(terms, groups): the coefficients of the unit-length coordinates."""
+        return self.solution.loadings[:-1] * np.sqrt(self.solution.pivots[:-1])
+
+    @cached_property
+    def ss_model(self) -> Floats:
+        # Summed rather than subtracted from SS_tot, so that an R² near 0 keeps its digits.
+        ss_model: Floats = (self.effects**2).sum(axis=0)
+        return ss_model
+
+    @cached_property
+    def direction(self) -> Floats:
+        """The effects at unit length. A flat fit has none, so any direction serves to look for a curve."""
+        direction = np.where(self.ss_model > 0, self.effects, ~self.solution.aliased[:-1])
+        unit: Floats = direction / np.sqrt((direction**2).sum(axis=0))
+        return unit

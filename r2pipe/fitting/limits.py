@@ -1,0 +1,38 @@
+"""Refuses, early, a job that would run for hours or exhaust memory."""
+
+from r2pipe.design import Design
+from r2pipe.engines.duckdb import memory_at_hand
+from r2pipe.errors import UsageError
+
+# The queries grow with the square of this, and planning one takes several seconds at the limit.
+MAX_TERMS = 250
+# Peak memory per group: a few k × k arrays of doubles, and its rows in the result tables.
+BYTES_PER_CELL = 64
+BYTES_PER_TERM = 700
+
+
+def check_levels(name: str, levels: int) -> None:
+    if levels > MAX_TERMS:
+        raise UsageError(
+            f'categorical "{name}" has over {MAX_TERMS} levels, and each is a term. Is it an id or a '
+            "measurement? Put an id in by, a measurement in x, or merge the rare levels."
+        )
+
+
+def check_terms(design: Design) -> None:
+    if (terms := len(design.predictors)) > MAX_TERMS:
+        raise UsageError(
+            f"The model has {terms} terms, counting category levels, and the limit is {MAX_TERMS}. "
+            "Move a categorical column with many levels to by."
+        )
+
+
+def check_groups(design: Design, groups: int) -> None:
+    k = len(design.variables)
+    needed = groups * (BYTES_PER_CELL * k * k + BYTES_PER_TERM * k)
+    if needed > 2**28 and needed > memory_at_hand():
+        raise UsageError(
+            f"About {groups:,} groups of {k - 1} terms need {needed / 2**30:.0f} GiB, and "
+            f"{memory_at_hand() / 2**30:.0f} GiB is at hand. Is one of by ({', '.join(design.spec.by)}) "
+            "an id column? If not, fit the groups in parts with where."
+        )

@@ -1,0 +1,45 @@
+"""Decides which groups are fitted, and says why the others are not."""
+
+import numpy as np
+import polars as pl
+
+from r2pipe.design import Design
+from r2pipe.fitting.arrays import Mask
+from r2pipe.fitting.scan import Totals
+from r2pipe.fitting.solve import Solution
+
+
+def worth_solving(design: Design, totals: Totals) -> Mask:
+    return (totals.moments.n >= _fewest_rows(design)) & ~totals.extent(design).constant()[-1]
+
+
+def _fewest_rows(design: Design) -> int:
+    return max(design.spec.min_rows, 2 + design.spec.intercept)
+
+
+def statuses(design: Design, totals: Totals, solution: Solution) -> pl.DataFrame:
+    """fit_status, fit_reason, n_obs and n_dropped of every group. The first cause that applies wins."""
+    spec, n = design.spec, solution.n
+    rows = pl.format("{} usable row{}", "n_obs", pl.when(pl.col("n_obs") == 1).then(pl.lit("")).otherwise(pl.lit("s")))
+    causes: list[tuple[Mask, str, pl.Expr]] = [
+        (n < spec.min_rows, "too_few_rows", rows + f", and min_rows is {spec.min_rows}"),
+        (n < _fewest_rows(design), "too_few_rows", rows + ", too few to leave a residual"),
+        (totals.extent(design).constant()[-1], "constant_outcome", pl.lit(f"{spec.y} does not vary")),
+        (
+            ~solution.converged,
+            "numeric_failure",
+            pl.lit("the values are too large or too small to square; rescale them"),
+        ),
+        (solution.rank == 0, "no_usable_predictor", pl.lit("no term varies")),
+        (n <= solution.rank + spec.intercept, "too_few_rows", rows + ", no more than the coefficients"),
+    ]
+    cause = np.select([applies for applies, _, _ in causes], range(1, len(causes) + 1))
+    reason = pl.coalesce(pl.when(pl.col("cause") == i).then(causes[i - 1][2]) for i in np.unique(cause) if i) if cause.any() else pl.lit(None, pl.String)
+    return pl.DataFrame(
+        {
+            "cause": cause,
+            "fit_status": pl.Series(["ok", *(status for _, status, _ in causes)]).gather(cause),
+            "n_obs": n.astype(np.int64),
+            "n_dropped": totals.n_dropped.astype(np.int64),
+        }
+    ).with_columns(fit_reason=reason)

@@ -1,0 +1,1 @@
+"""A fit for people: in words, in plots and as a page."""

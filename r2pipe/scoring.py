@@ -1,0 +1,175 @@
+"""Scores new rows with the one guarded query in sql/score/predict.sql."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self, get_args
+
+import numpy as np
+import polars as pl
+
+from r2pipe.columns import TYPE_PATTERNS, Kind, Needs, Use, comparable_kinds, find_column, fold, kind_of
+from r2pipe.design import Column, Design
+from r2pipe.engines.base import Engine
+from r2pipe.engines.duckdb import DuckDBEngine
+from r2pipe.errors import EngineError, ExtrapolationError, UsageError, suggest
+from r2pipe.fitting.arrays import from_lists
+from r2pipe.results import Results
+from r2pipe.sources import frames
+from r2pipe.sources.rows import Rows
+from r2pipe.spec import Mode
+from r2pipe.templates import quote_text, render
+
+_REFUSAL = "r2pipe refused a row"
+_KIND_NAMES: dict[Kind, str] = {
+    "integer": "numbers", "number": "numbers", "boolean": "booleans", "date": "dates", "timestamp": "times",
+    "text": "text",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The parts of the guard that a model needs. The query leaves out the rest, to be short and quick."""
+
+    nullable: Sequence[bool]
+    aliased: Sequence[int]
+    lone_rows: int
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        table, design = results.scoring, results.design
+        scale = from_lists(table["scale"].drop_nulls(), len(design.variables))
+        return cls(
+            nullable=[table[f"g{i}"].has_nulls() for i in range(len(design.keys))],
+            aliased=np.flatnonzero((scale[:-1] == 0).any(axis=1)).tolist(),
+            lone_rows=table.select(pl.col("lone").list.len().max()).item() or 0,
+        )
+
+    @classmethod
+    def of_any_run(cls, design: Design) -> Self:
+        terms = len(design.predictors)
+        return cls([True] * len(design.keys), range(terms), lone_rows=terms + 1)
+
+
+def output_columns(design: Design) -> list[str]:
+    original = ["pred_original", "pred_original_low", "pred_original_high"] * (design.outcome.form == "log")
+    return ["pred", "pred_low", "pred_high", *original, "pred_status", "pred_reason", "pred_leverage", "pred_run_id"]
+
+
+def mode_literal(mode: str) -> str:
+    if mode not in get_args(Mode):
+        raise UsageError(f'on_extrapolation cannot be "{mode}". {suggest(str(mode), get_args(Mode))}')
+    return quote_text(mode)
+
+
+def scoring_query(
+    results: Results,
+    relation: str,
+    model: str,
+    mode: str,
+    dialect: str,
+    *,
+    spelled: Mapping[str, str] = {},
+    carried: str | None = None,
+    any_run: bool = False,
+) -> str:
+    """The query, in DuckDB's dialect. `relation`, `model` and `mode` are SQL.
+
+    It returns the `carried` column of the new rows, by default all. With `any_run`, it suits every later
+    run of the same design too, and fails for another design.
+    """
+    design = results.design
+    return render(
+        "score/predict",
+        design=design,
+        k=len(design.variables),
+        guard=Guard.of_any_run(design) if any_run else Guard.of(results),
+        run_id=None if any_run else results.run_id,
+        relation=relation,
+        model=model,
+        mode=mode,
+        dialect=dialect,
+        spelled=spelled,
+        carried=carried,
+        outputs=output_columns(design),
+        type_checks=[
+            (column, f"^({'|'.join(TYPE_PATTERNS[kind] for kind in unsuitable)})$", f"r2pipe: {_mismatch(column)}")
+            for column in design.scoring_columns
+            if (unsuitable := _unsuitable_kinds(column))
+        ],
+    )
+
+
+def _unsuitable_kinds(column: Column) -> list[Kind]:
+    return [] if column.kind == "other" else [k for k in TYPE_PATTERNS if k not in comparable_kinds(column.kind)]
+
+
+def _mismatch(column: Column) -> str:
+    return (
+        f'"{column.name}" held {_KIND_NAMES[column.kind]} when the model was fitted, and has another type '
+        f"in the new rows. Cast it to {column.type}."
+    )
+
+
+def needs_of(design: Design) -> Needs:
+    """A file's columns are read as the types that the model was fitted on, so that its keys match."""
+    labels = {key.column for key in design.keys} | {category.column for category in design.categories}
+
+    def use(column: Column) -> Use:
+        if column.kind in ("date", "timestamp"):
+            return "date"
+        if column.kind == "integer":
+            return "integer" if column in labels else "number"
+        return "text" if column.kind == "other" else column.kind
+
+    def uses(columns: Sequence[str]) -> dict[str, Use]:
+        if taken := {fold(name) for name in columns}.intersection(output_columns(design)):
+            raise UsageError(f'The new rows already have a column "{min(taken)}". Rename it first.')
+        return {find_column(column.name, columns): use(column) for column in design.scoring_columns}
+
+    return uses
+
+
+def query_for(results: Results, rows: Rows, model: str, mode: str, carried: str | None = None) -> str:
+    """The query for rows whose columns are known, and so can be checked before it runs."""
+    spelled = {column.name: find_column(column.name, list(rows.types)) for column in results.design.scoring_columns}
+    for column in results.design.scoring_columns:
+        if kind_of(rows.types[spelled[column.name]]) in _unsuitable_kinds(column):
+            raise UsageError(_mismatch(column))
+    return scoring_query(
+        results, rows.relation, model, mode_literal(mode), rows.engine.dialect, spelled=spelled, carried=carried
+    )
+
+
+def upload_model(engine: Engine, results: Results) -> str:
+    return engine.upload(results.scoring)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Turns the error that the query raises for a refused row into an ExtrapolationError."""
+    try:
+        yield
+    except EngineError as error:
+        if _REFUSAL not in str(error):
+            raise
+        raise ExtrapolationError("Refused a row" + str(error).partition(_REFUSAL)[2]) from None
+
+
+def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -> Iterator[pl.DataFrame]:
+    """Each frame with the predictions beside it. Only the needed columns go through the engine."""
+    needs = needs_of(results.design)
+    with DuckDBEngine.private() as shared:
+        model = upload_model(shared, results)
+        for frame in batches:
+            needed = frames.to_polars(frame, lambda names: list(needs(names)))
+            position = Engine.temporary_name()
+            with DuckDBEngine(shared.connection) as engine, refusals():
+                rows = frames.open_frame(engine, needed.with_row_index(position))
+                scored = engine.query(query_for(results, rows, model, mode, position))
+            # A join keeps no order.
+            if not (positions := scored.drop_in_place(position)).is_sorted():
+                source = np.empty(len(positions), dtype=np.uint32)
+                source[positions.to_numpy()] = np.arange(len(positions), dtype=np.uint32)
+                scored = scored[source]
+            yield frame.hstack(scored)

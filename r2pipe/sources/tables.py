@@ -1,0 +1,24 @@
+"""Tables, views and queries in a database."""
+
+from r2pipe.engines.base import Engine
+from r2pipe.errors import EngineError, UsageError, suggest
+from r2pipe.origin import is_query
+from r2pipe.sources.rows import Rows
+
+
+def open_table(engine: Engine, text: str) -> Rows:
+    if is_query(text):
+        try:
+            return Rows.of(engine, engine.view(text), "the query", stable=False)
+        except EngineError as error:
+            raise UsageError(f"The query cannot run: {error}") from error
+
+    table = engine.table_name(text)
+    relation = table.sql("duckdb", identify=True)
+    try:
+        return Rows.of(engine, relation, f'"{text}"', stable=engine.is_table(table))
+    except EngineError as error:
+        names = [name for name in engine.objects(table.db or None) if not name.startswith("r2pipe_")]
+        if table.name.lower() in names:
+            raise
+        raise UsageError(f'No table "{text}". {suggest(table.name, names)}') from error

@@ -1,0 +1,20 @@
+"""A file's cells as text, before any column has a type."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from r2pipe.columns import Use
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """`relation` has one text column for each name in `header`, called t0, t1 and so on."""
+
+    label: str
+    relation: str
+    header: Sequence[str]
+    uses: dict[str, Use]
+    # The number of the first row, as a spreadsheet counts, whose cell at this position has this text.
+    locate: Callable[[int, str], int | None]
+    # Whether the format suggests a decimal point, as a comma between cells does.
+    point_likely: bool

@@ -1,0 +1,1 @@
+"""Results in a database: publishing, the run log and history."""

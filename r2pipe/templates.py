@@ -1,0 +1,35 @@
+"""Renders the queries in sql/. They are in DuckDB's dialect; other engines translate them."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+import r2pipe.sql
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def double(value: float) -> str:
+    """A literal that is DOUBLE on every engine, where a bare 0.1 would be DECIMAL."""
+    return f"CAST('{float(value)!r}' AS DOUBLE)"
+
+
+_environment = Environment(
+    loader=FileSystemLoader(Path(r2pipe.sql.__file__).parent),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters.update(name=quote_name, text=quote_text, double=double)
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _environment.get_template(f"{template}.sql").render(context).strip()

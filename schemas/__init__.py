@@ -1,0 +1,1 @@
+"""pandera models of what goes in and what comes out."""

@@ -1,0 +1,55 @@
+"""The types that a job accepts in each role, checked before any row is read."""
+
+from collections.abc import Sequence
+
+import pandera.polars as pa
+import polars as pl
+from pandera.errors import SchemaError
+
+from r2pipe.columns import NUMERIC, TEMPORAL, kind_of
+from r2pipe.errors import UsageError
+from r2pipe.schemas.checks import validation_on
+
+_QUANTITIES = [*NUMERIC, *TEMPORAL]
+_SUITS_ROLE = (
+    # A column of nothing but NULLs has no type to object to.
+    (pl.col("type") == '"NULL"')
+    | pl.when(pl.col("role") == "categorical")
+    .then(pl.col("kind") != "other")
+    .when(pl.col("role") == "weight")
+    .then(pl.col("kind").is_in(NUMERIC))
+    .otherwise(pl.col("kind").is_in(_QUANTITIES))
+)
+
+
+class InputColumns(pa.DataFrameModel):
+    """One row for each column or expression that a job computes with."""
+
+    name: str
+    role: str
+    type: str
+    kind: str
+
+    @pa.dataframe_check
+    @classmethod
+    def type_suits_role(cls, data: pa.PolarsData) -> pl.LazyFrame:
+        return data.lazyframe.select(_SUITS_ROLE)
+
+
+def check_roles(roles: Sequence[tuple[str, str, str]]) -> None:
+    """Raise for the first (name, role, SQL type) whose type cannot play that role."""
+    rows = [(name, role, sql_type, kind_of(sql_type)) for name, role, sql_type in roles]
+    columns = pl.DataFrame(rows, schema=["name", "role", "type", "kind"], orient="row")
+    try:
+        with validation_on():
+            InputColumns.validate(columns)
+    except SchemaError:
+        name, role, sql_type, kind = columns.filter(~_SUITS_ROLE).row(0)
+        if role == "categorical":
+            raise UsageError(f'"{name}" is {sql_type}, which cannot be a category. Cast it to text.') from None
+        held = "text" if kind == "text" else sql_type
+        wanted = "numbers" if role == "weight" else "numbers, dates or booleans"
+        fix = "Pass it as categorical, or cast it" if role == "x" else "Cast it"
+        raise UsageError(
+            f'"{name}" holds {held}, but {role} takes {wanted}. {fix}, as in CAST("{name}" AS DOUBLE).'
+        ) from None

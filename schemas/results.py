@@ -1,0 +1,324 @@
+"""The result tables: the one definition of each column, its comment and its invariants.
+
+Group columns come first in every table and differ by regression, so they are not declared here.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import cache
+from typing import Any, ClassVar
+
+import pandera.polars as pa
+import polars as pl
+from pandera.errors import SchemaError
+
+from r2pipe.errors import R2PipeError
+from r2pipe.schemas.checks import validation_on
+
+FIT_STATUSES = ("ok", "too_few_rows", "constant_outcome", "no_usable_predictor", "numeric_failure")
+
+# A group column with one of these names gets the suffix `_key`. The list is frozen: if a result column
+# is ever added under a name that a key has, the new column must give way, never the key.
+RESERVED_NAMES = frozenset(
+    """
+    run_id fit_status fit_reason n_obs n_dropped df_resid r2 r2_kind adj_r2 ss_tot ss_res sigma intercept
+    slope f_value f_p_value aic bic loo_r2 loo_rmse holdout_n holdout_r2 holdout_rmse holdout_coverage
+    durbin_watson max_leverage max_cooks_d n_warnings term estimate std_error t_value p_value q_value
+    conf_low conf_high vif aliased role min_value max_value guard_low guard_high code severity value
+    threshold message rmse mae bias model comparable ranked_by best change estimate_before estimate_after z_value
+    """.split()  # noqa: SIM905
+)
+
+col = pl.col
+
+
+def required(comment: str) -> Any:
+    return pa.Field(description=comment)
+
+
+def optional(comment: str) -> Any:
+    return pa.Field(description=comment, nullable=True)
+
+
+class Table(pa.DataFrameModel):
+    """A table of results. A subclass's docstring is the table's comment."""
+
+    # With the group columns, these identify a row.
+    _unique: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        """What holds for every row, or is NULL."""
+        return {}
+
+    @classmethod
+    def conform(cls, frame: pl.DataFrame, keys: Iterable[pl.Series] = ()) -> pl.DataFrame:
+        """The keys and then this table's columns of `frame`, once they have passed validation."""
+        body = frame[list(_schema(cls).columns)]
+        identity = [*keys, *(frame[name] for name in cls._unique)]
+        try:
+            with validation_on():
+                _schema(cls).validate(body)
+        except SchemaError as error:
+            broken = [name for name, rule in _rules(cls).items() if not body.select(rule.all()).item()]
+            raise R2PipeError(f"The {cls.__name__} table is invalid: {broken or error}") from error
+        if (pl.DataFrame(identity).n_unique() if identity else min(frame.height, 1)) != frame.height:
+            raise R2PipeError(f"The {cls.__name__} table is invalid: its keys are not unique")
+        return pl.DataFrame([*keys, *body])
+
+    @classmethod
+    def dtypes(cls) -> Mapping[str, Any]:
+        return {name: column.dtype.type for name, column in _schema(cls).columns.items()}
+
+    @classmethod
+    def comments(cls) -> dict[str, str]:
+        return {name: column.description for name, column in _schema(cls).columns.items()}
+
+
+@cache
+def _rules(table: type[Table]) -> dict[str, pl.Expr]:
+    floats = [name for name, column in table.to_schema().columns.items() if column.dtype.type == pl.Float64]
+    finite = {"no NaN or infinity": pl.all_horizontal(col(floats).is_finite())} if floats else {}
+    return finite | table.rules()
+
+
+@cache
+def _schema(table: type[Table]) -> pa.DataFrameSchema:
+    # One check for all the rules: pandera's cost is per check, and small fits should stay quick.
+    holds = pl.all_horizontal(rule.all() for rule in _rules(table).values())
+    invariants = pa.Check(lambda data: bool(data.lazyframe.select(holds).collect().item()), name="invariants")
+    return pa.DataFrameSchema(table.to_schema().columns, checks=[invariants])
+
+
+class Summary(Table):
+    """One row per group in the input, fitted or not."""
+
+    fit_status: str = required(f"One of {', '.join(FIT_STATUSES)}.")
+    fit_reason: str = optional("Why the group was not fitted.")
+    n_obs: int = required("Usable rows.")
+    n_dropped: int = required("Rows left out for a NULL, NaN or infinite value, or a weight of zero.")
+    df_resid: int = optional("Rows less estimated coefficients.")
+    r2: float = optional("1 - ss_res / ss_tot: how tightly the model fits these rows. It shows no cause.")
+    r2_kind: str = optional("centered, or uncentered for a model without an intercept.")
+    adj_r2: float = optional("R² with a penalty for each term.")
+    ss_tot: float = optional("Total sum of squares of the outcome.")
+    ss_res: float = optional("Residual sum of squares.")
+    sigma: float = optional("Residual standard deviation.")
+    intercept: float = optional("The fitted value where every term is 0.")
+    slope: float = optional("The coefficient, in a model of one term.")
+    f_value: float = optional("F statistic of all terms together; Wald's, with robust errors.")
+    f_p_value: float = optional("p-value of f_value.")
+    aic: float = optional("Akaike's information criterion; comparable only on the same rows and outcome.")
+    bic: float = optional("The Bayesian information criterion.")
+    loo_r2: float = optional("R² when each row is predicted from all the others. It can be negative.")
+    loo_rmse: float = optional("Root mean squared leave-one-out error.")
+    holdout_n: int = optional("Held-out rows that a fit on the other rows predicted.")
+    holdout_r2: float = optional("R² on the held-out rows, against the mean of the other rows.")
+    holdout_rmse: float = optional("Root mean squared error on the held-out rows.")
+    holdout_coverage: float = optional("Share of held-out rows inside their prediction interval.")
+    durbin_watson: float = optional("Serial correlation of the residuals: 2 is none, below 2 is positive.")
+    max_leverage: float = optional("The largest leverage of a row, from 0 to 1.")
+    max_cooks_d: float = optional("The largest Cook's distance of a row whose leverage is below 1.")
+    n_warnings: int = optional("The group's findings of severity warning; NULL without diagnostics.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        ok = col("fit_status") == "ok"
+        always = ("fit_status", "fit_reason", "n_obs", "n_dropped", "run_id")
+        shares = ("r2", "f_p_value", "holdout_coverage", "max_leverage")
+        return {
+            "a known status": col("fit_status").is_in(FIT_STATUSES),
+            "a reason exactly when not ok": ok == col("fit_reason").is_null(),
+            "no statistics unless ok": ok | pl.all_horizontal(pl.exclude(always).is_null()),
+            "an ok group has an R²": ~ok | col("r2").is_not_null(),
+            "R² and shares within 0 to 1": pl.all_horizontal(col(shares).is_between(0, 1)),
+            "ss_res within 0 to ss_tot": col("ss_res").is_between(0, "ss_tot"),
+            "a residual degree of freedom": col("df_resid").is_between(1, "n_obs"),
+        }
+
+
+class Coefficients(Table):
+    """One row per fitted group and term."""
+
+    _unique = ("term",)
+
+    term: str = required("The term, or (intercept).")
+    estimate: float = optional("The change in the outcome that goes with one more of the term.")
+    std_error: float = optional("Standard error of the estimate.")
+    t_value: float = optional("estimate / std_error.")
+    p_value: float = optional("Two-sided p-value against a coefficient of 0.")
+    q_value: float = optional("The p-value adjusted across groups, by Benjamini and Hochberg's method.")
+    conf_low: float = optional("Lower end of the confidence interval.")
+    conf_high: float = optional("Upper end of the confidence interval.")
+    vif: float = optional("Variance inflation factor: 1 when the other terms say nothing about this one.")
+    aliased: bool = required("The term is constant here, or a combination of earlier terms.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {
+            "no estimate of an aliased term": ~col("aliased") | col("estimate").is_null(),
+            "the estimate inside its interval": col("estimate").is_between("conf_low", "conf_high"),
+            "0 ≤ p ≤ q ≤ 1": col("p_value").is_between(0, "q_value") & (col("q_value") <= 1),
+        }
+
+
+class Ranges(Table):
+    """One row per fitted group and term: the values that the model has seen."""
+
+    _unique = ("term", "role")
+
+    term: str = required("The term or column. Dates count in days since 1970-01-01.")
+    role: str = required("predictor, outcome, time, or input for a raw column behind an expression.")
+    min_value: float = optional("The smallest value in the fitted rows.")
+    max_value: float = optional("The largest value in the fitted rows.")
+    guard_low: float = optional("Predictions are refused below this: min_value less the margin.")
+    guard_high: float = optional("Predictions are refused above this: max_value plus the margin.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {
+            "min ≤ max": col("min_value") <= col("max_value"),
+            "the guard holds the range": (col("guard_low") <= col("min_value"))
+            & (col("guard_high") >= col("max_value")),
+            "a guard exactly for predictors": (col("role") == "predictor") == col("guard_low").is_not_null(),
+        }
+
+
+class Findings(Table):
+    """One row per group and finding: what to know before trusting its fit."""
+
+    _unique = ("code", "term")
+
+    code: str = required("The rule that fired.")
+    severity: str = required("warning or info.")
+    term: str = optional("The term concerned, if it is one term.")
+    value: float = optional("What the rule measured.")
+    threshold: float = optional("The value at which the rule fires.")
+    message: str = required("The evidence, and what to do next.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {"a known severity": col("severity").is_in(("warning", "info"))}
+
+
+class Scoring(Table):
+    """What scoring needs, one row per group. Its layout is internal."""
+
+    fit_status: str = required("As in the summary.")
+    center: list[float] = optional("The point that the terms and the outcome are measured from.")
+    factor: list[float] = optional("The strict lower triangle that decorrelates them, row by row.")
+    remainder: list[float] = optional("The mean of each decorrelated coordinate.")
+    scale: list[float] = optional("What gives each coordinate unit length; 0 for an aliased term.")
+    slack: list[float] = optional("How far from 0 an aliased term's coordinate may be.")
+    low: list[float] = optional("The minimum of each term and raw input.")
+    high: list[float] = optional("The maximum of each term and raw input.")
+    guard_low: list[float] = optional("The lowest value of each term to accept.")
+    guard_high: list[float] = optional("The highest value of each term to accept.")
+    seen: list[float] = optional("1 for each category level that the group has.")
+    lone: list[float] = optional("The unweighted leverage of each training row of leverage 1.")
+    base_leverage: float = optional("The leverage of the mean row.")
+    leverage_limit: float = optional("The largest unweighted leverage to accept.")
+    mean_weight: float = optional("The weight that a new row is taken to have.")
+    half_width: float = optional("The t quantile times sigma.")
+    smearing: float = optional("Duan's correction, when the outcome is a logarithm.")
+    signature: str = required("Identifies the scoring query that this row suits.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        ok = col("fit_status") == "ok"
+        guard = pl.all_horizontal(col("factor", "guard_low", "guard_high", "half_width").is_not_null())
+        return {"a guard exactly when ok": ok == guard}
+
+
+class Evaluation(Table):
+    """One row per group: how well predictions match actual values."""
+
+    n_obs: int = required("Rows with both values.")
+    n_dropped: int = required("Rows where either value is NULL, NaN or infinite.")
+    ss_tot: float = optional("Sum of squares of the actual values around their mean.")
+    ss_res: float = optional("Sum of squared errors.")
+    r2: float = optional("1 - ss_res / ss_tot. It can be negative, and is NULL for a constant outcome.")
+    rmse: float = optional("Root mean squared error.")
+    mae: float = optional("Mean absolute error.")
+    bias: float = optional("Mean of predicted less actual.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {"R² at most 1": col("r2") <= 1, "no negative error": col("ss_res") >= 0}
+
+
+class Comparison(Table):
+    """One row per group and model."""
+
+    _unique = ("model",)
+
+    model: str = required("The model's name.")
+    n_obs: int = optional("Usable rows.")
+    r2: float = optional("As in the summary. It never decides.")
+    adj_r2: float = optional("As in the summary.")
+    aic: float = optional("As in the summary.")
+    loo_r2: float = optional("As in the summary.")
+    loo_rmse: float = optional("As in the summary.")
+    holdout_r2: float = optional("As in the summary.")
+    holdout_rmse: float = optional("As in the summary.")
+    comparable: bool = required("Every model was fitted on the same rows, and has an out-of-sample error.")
+    ranked_by: str = optional("The error that decides.")
+    best: bool = required("This model has the group's lowest error.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {"no winner unless comparable": col("comparable") | ~col("best")}
+
+
+class Changes(Table):
+    """One row per group, or group and term, that differs between two runs."""
+
+    _unique = ("term",)
+
+    change: str = required("group_added, group_removed, term_added, term_removed or moved.")
+    term: str = optional("The term, unless the whole group came or went.")
+    estimate_before: float = optional("Its estimate in the earlier run.")
+    estimate_after: float = optional("Its estimate in the later run.")
+    z_value: float = optional("The move, in standard errors of the difference.")
+
+
+class Runs(Table):
+    """One row per run of a regression, failed ones too."""
+
+    _unique = ("name", "run_id")
+
+    run_id: str = required("The run.")
+    name: str = required("The regression.")
+    status: str = required("success or failed.")
+    started_at: datetime = required("When the fit began, in UTC.")
+    finished_at: datetime = required("When the run was published or failed, in UTC.")
+    n_rows: int = optional("Rows read, dropped ones included.")
+    n_dropped: int = optional("Rows left out.")
+    n_groups: int = optional("Groups in the input.")
+    n_fitted: int = optional("Groups with fit_status ok.")
+    source: str = optional("The file or table that was fitted, as JSON.")
+    spec: str = optional("The arguments of the fit, as JSON.")
+    design: str = optional("The terms as SQL, as JSON. Its layout is internal.")
+    layout: str = optional("The suffix of the tables that hold this run's rows.")
+    format_version: int = required("The storage format.")
+    package_version: str = required("The r2pipe release that wrote the run.")
+    error: str = optional("Why the run failed.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {"an error exactly when failed": (col("status") == "failed") == col("error").is_not_null()}
+
+
+# By the suffix that each has in the database.
+RESULT_TABLES: dict[str, type[Table]] = {
+    "summary": Summary,
+    "coefficients": Coefficients,
+    "ranges": Ranges,
+    "findings": Findings,
+    "model": Scoring,
+}

@@ -1,0 +1,1 @@
+"""The queries, as Jinja templates in DuckDB's dialect."""

@@ -1,0 +1,43 @@
+{#- Opens every pass: each row's terms, and whether it is usable. #}
+{% import "macros.sql" as m %}
+WITH r2pipe_source AS (
+{{ source }}
+),
+
+terms AS (
+    SELECT
+        {% for key in design.keys %}
+        {{ m.key_value(key.column) }} AS g{{ loop.index0 }},
+        {% endfor %}
+        {% for term in design.measured %}
+        {% if loop.index0 < k or term.form == "dummy" %}
+        {{ term.sql }} AS z{{ loop.index0 }},
+        {% else %}
+        CASE WHEN isfinite({{ term.sql }}) THEN {{ term.sql }} END AS z{{ loop.index0 }},
+        {% endif %}
+        {% endfor %}
+        {% if design.weight %}
+        {{ design.weight.sql }} AS w,
+        {% endif %}
+        r2pipe_source.*
+    FROM r2pipe_source
+),
+
+observations AS (
+    SELECT
+        *,
+        coalesce(
+            {% for term in design.numeric %}
+            isfinite(z{{ loop.index0 }}) AND
+            {% endfor %}
+            {% for category in design.categories %}
+            {{ m.is_present(category) }} AND
+            {% endfor %}
+            {% if design.weight %}
+            isfinite(w) AND w > 0 AND
+            {% endif %}
+            isfinite(z{{ k - 1 }}),
+            false
+        ) AS usable
+    FROM terms
+)

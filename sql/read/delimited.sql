@@ -1,0 +1,12 @@
+{#- The rows of a CSV file as text. Nothing is guessed, and a row of another width is an error. #}
+(
+    SELECT *
+    FROM read_csv(
+        {{ path | text }}, auto_detect = false, header = false, hive_partitioning = false,
+        delim = {{ separator | text }}, quote = '"', escape = '"', new_line = '\n',
+        columns = { {% for i in range(width) %}t{{ i }}: 'VARCHAR'{{ ", " if not loop.last }}{% endfor %} }
+    )
+    {% if width > 1 %}
+    WHERE coalesce({% for i in range(width) %}nullif(t{{ i }}, ''){{ ", " if not loop.last }}{% endfor %}) IS NOT NULL
+    {% endif %}
+)

@@ -1,0 +1,21 @@
+{#- Values as a reason shows them: dates as dates, and numbers without their round-off. -#}
+{% macro shown(value, term) %}
+{% if term.kind == "date" %}
+try(CAST(DATE '1970-01-01' + CAST(floor({{ value }}) AS INTEGER) AS VARCHAR))
+{%- elif term.kind == "timestamp" %}
+try(CAST(epoch_ms(CAST(round({{ value }} * 86400000) AS BIGINT)) AS VARCHAR))
+{%- else %}
+printf('%.{{ 15 if term.form == "column" and term.precision < 1e-9 or term.kind == "integer" else 7 }}g', {{ value }})
+{%- endif %}
+{% endmacro %}
+
+{% macro fitted_range(i, term) %}
+{{ shown("low_%d" % i, term) }}, ' to ', {{ shown("high_%d" % i, term) }}
+{%- endmacro %}
+
+{% macro group(design) %}
+{% for key in design.keys %}
+{{ ((", " if not loop.first else "") ~ key.column.name ~ " = ") | text }}, coalesce(CAST(g{{ loop.index0 }} AS VARCHAR), 'NULL'){{ ", " if not loop.last }}
+{%- else %}'the only group'
+{%- endfor %}
+{% endmacro %}
