@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from r2pipe.errors import (
+    BuildError,
     ContractError,
     DataError,
     EngineError,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from r2pipe.pipeline import build
 
 __all__ = [
+    "BuildError",
     "ContractError",
     "DataError",
     "EngineError",

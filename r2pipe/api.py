@@ -115,7 +115,7 @@ def runs(database: Any, name: str | None = None, *, schema: str | None = None) -
     """The run log of one regression or of a whole schema, oldest first."""
     target = parse_name(name) if name else None
     with connect(database, Resources()) as engine:
-        return log.list_runs(engine, target and target.schema or schema, target and target.base)
+        return log.list_runs(engine, (target and target.schema) or schema, target and target.base)
 
 
 def diff(database: Any, name: str, before: str | None = None, after: str | None = None) -> pl.DataFrame:

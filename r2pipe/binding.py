@@ -99,7 +99,9 @@ class Binder:
         self._roles.append((name, "categorical", column.type))
         if column.kind == "text":
             return Category(name=name, column=column, sql=f"CAST({column.alias} AS VARCHAR)")
-        sql = expressions.to_sql(exp.column(column.name), self._types, {column.name: column.alias}, widen=False)
+        sql = expressions.to_sql(
+            exp.column(column.name), self._types, {column.name: column.alias}, widen=False
+        )
         return Category(name=name, column=column, sql=sql)
 
     def condition(self, text: object) -> str | None:
@@ -142,7 +144,7 @@ def _bindable(sql_type: str) -> str:
 def _as_double(sql: str, kind: Kind) -> str:
     if kind in ("date", "timestamp"):
         return f"(epoch({sql}) / {double(SECONDS_PER_DAY)})"
-    return f"CAST({sql} AS DOUBLE)"
+    return f"CAST(CAST({sql} AS INTEGER) AS DOUBLE)" if kind == "boolean" else f"CAST({sql} AS DOUBLE)"
 
 
 def _precision(kind: Kind, columns: Sequence[Column]) -> float:

@@ -39,7 +39,9 @@ def kind_of(sql_type: str) -> Kind:
 
 def comparable_kinds(kind: Kind) -> tuple[Kind, ...]:
     """The kinds that new rows may bring for a column that was fitted as `kind`."""
-    return NUMERIC if kind in NUMERIC else TEMPORAL if kind in TEMPORAL else (kind,)
+    if kind in ("integer", "number"):
+        return ("integer", "number")
+    return ("boolean", "integer") if kind == "boolean" else TEMPORAL if kind in TEMPORAL else (kind,)
 
 
 def fold(name: str) -> str:

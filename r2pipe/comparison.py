@@ -77,7 +77,9 @@ def diff(before: Results, after: Results) -> pl.DataFrame:
         )
     keys = _positions(after)
     old, new = _with_common_keys([_positional(run.coefficients, run) for run in (before, after)], keys)
-    both = old.join(new, on=["group", *keys, "term"], how="full", nulls_equal=True, coalesce=True, suffix="_after")
+    both = old.join(
+        new, on=["group", *keys, "term"], how="full", nulls_equal=True, coalesce=True, suffix="_after"
+    )
 
     def absent(suffix: str) -> pl.Expr:
         return col(f"run_id{suffix}").is_null().all().over("group", *keys)
@@ -148,13 +150,20 @@ def _with_common_keys(tables: Sequence[pl.DataFrame], keys: Sequence[str]) -> li
     common: dict[str, pl.DataType] = {}
     for key in keys:
         if len(dtypes := {table[key].dtype for table in tables}) > 1:
-            widest = pl.concat([table.select(key).clear() for table in tables], how="vertical_relaxed") if all(d.is_numeric() for d in dtypes) else None
+            widest = (
+                pl.concat([table.select(key).clear() for table in tables], how="vertical_relaxed")
+                if all(d.is_numeric() for d in dtypes)
+                else None
+            )
             common[key] = pl.String() if widest is None else widest[key].dtype
     return [table.cast(common) for table in tables]  # type: ignore[arg-type]
 
 
 def _named_keys(table: pl.DataFrame, model: Results) -> list[pl.Series]:
-    return [table[position].alias(name) for position, name in zip(_positions(model), model.design.key_names, strict=True)]
+    return [
+        table[position].alias(name)
+        for position, name in zip(_positions(model), model.design.key_names, strict=True)
+    ]
 
 
 def _measures(name: str, model: Results) -> pl.DataFrame:

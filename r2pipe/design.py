@@ -143,7 +143,9 @@ class Design(Part):
         """Equal for two designs when one scoring query serves both."""
         columns = [(column.name, column.alias, column.kind) for column in self.scoring_columns]
         terms = [(term.name, term.sql, term.form) for term in self.measured]
-        return sha256(repr((len(self.keys), columns, terms, bool(self.spec.margin))).encode()).hexdigest()[:12]
+        return sha256(repr((len(self.keys), columns, terms, bool(self.spec.margin))).encode()).hexdigest()[
+            :12
+        ]
 
     @property
     def only_time(self) -> bool:

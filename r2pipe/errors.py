@@ -1,7 +1,9 @@
 """Every error that r2pipe raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Any
 
 
 class R2PipeError(Exception):
@@ -26,6 +28,14 @@ class ContractError(DataError):
 
 class ExtrapolationError(DataError):
     """A row was refused under `on_extrapolation="error"`."""
+
+
+class BuildError(DataError):
+    """Some nodes of a project failed. `results` has the outcome of every node."""
+
+    def __init__(self, message: str, results: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.results = results
 
 
 class StoreError(R2PipeError):
@@ -54,3 +64,8 @@ def suggest(name: str, choices: Iterable[str], most: int = 12) -> str:
 def first_line(error: BaseException) -> str:
     """What a library's error says, without the query or stack that it appends."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError(f'This needs the {extra} extra. In the r2pipe folder, run: pip install ".[{extra}]"')

@@ -106,7 +106,7 @@ def to_sql(tree: exp.Expr, types: Mapping[str, str], aliases: Mapping[str, str],
         elif kind == "date":
             column = f"CAST(make_timestamp(epoch_us({column})) AS DATE)"
         elif widen and kind in ("integer", "number", "boolean") and _only_real_arithmetic_above(node, kind):
-            column = f"CAST({column} AS DOUBLE)"
+            column = f"CAST({f'CAST({column} AS INTEGER)' if kind == 'boolean' else column} AS DOUBLE)"
         elif widen and kind == "integer" and isinstance(node.parent, exp.Add | exp.Sub | exp.Mul):
             # Unlike a cast, this leaves a new row's 2.5 alone.
             column = f"({column} + CAST(0 AS BIGINT))"

@@ -29,7 +29,7 @@ class Origin:
     """A source, with the connection that has it if it is a table or a query."""
 
     source: Any
-    connection: Any = None
+    connection: Any = field(default=None, repr=False)  # A URL may hold a password.
     reading: Reading = field(default_factory=Reading)
 
     @property

@@ -11,6 +11,7 @@ import polars as pl
 from r2pipe.columns import TYPE_PATTERNS, Kind, Needs, Use, comparable_kinds, find_column, fold, kind_of
 from r2pipe.design import Column, Design
 from r2pipe.engines.base import Engine
+from r2pipe.engines.dialects import DIALECTS, table_name, translate
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import EngineError, ExtrapolationError, UsageError, suggest
 from r2pipe.fitting.arrays import from_lists
@@ -34,6 +35,7 @@ class Guard:
     nullable: Sequence[bool]
     aliased: Sequence[int]
     lone_rows: int
+    run_id: str | None
 
     @classmethod
     def of(cls, results: Results) -> Self:
@@ -43,17 +45,28 @@ class Guard:
             nullable=[table[f"g{i}"].has_nulls() for i in range(len(design.keys))],
             aliased=np.flatnonzero((scale[:-1] == 0).any(axis=1)).tolist(),
             lone_rows=table.select(pl.col("lone").list.len().max()).item() or 0,
+            run_id=results.run_id,
         )
 
     @classmethod
     def of_any_run(cls, design: Design) -> Self:
+        """The whole guard: its query suits every run of this design, and fails for any other."""
         terms = len(design.predictors)
-        return cls([True] * len(design.keys), range(terms), lone_rows=terms + 1)
+        return cls([True] * len(design.keys), range(terms), lone_rows=terms + 1, run_id=None)
 
 
 def output_columns(design: Design) -> list[str]:
     original = ["pred_original", "pred_original_low", "pred_original_high"] * (design.outcome.form == "log")
-    return ["pred", "pred_low", "pred_high", *original, "pred_status", "pred_reason", "pred_leverage", "pred_run_id"]
+    return [
+        "pred",
+        "pred_low",
+        "pred_high",
+        *original,
+        "pred_status",
+        "pred_reason",
+        "pred_leverage",
+        "pred_run_id",
+    ]
 
 
 def mode_literal(mode: str) -> str:
@@ -63,7 +76,8 @@ def mode_literal(mode: str) -> str:
 
 
 def scoring_query(
-    results: Results,
+    design: Design,
+    guard: Guard,
     relation: str,
     model: str,
     mode: str,
@@ -71,20 +85,16 @@ def scoring_query(
     *,
     spelled: Mapping[str, str] = {},
     carried: str | None = None,
-    any_run: bool = False,
 ) -> str:
     """The query, in DuckDB's dialect. `relation`, `model` and `mode` are SQL.
 
-    It returns the `carried` column of the new rows, by default all. With `any_run`, it suits every later
-    run of the same design too, and fails for another design.
+    It returns the `carried` column of the new rows, by default all.
     """
-    design = results.design
     return render(
         "score/predict",
         design=design,
         k=len(design.variables),
-        guard=Guard.of_any_run(design) if any_run else Guard.of(results),
-        run_id=None if any_run else results.run_id,
+        guard=guard,
         relation=relation,
         model=model,
         mode=mode,
@@ -93,7 +103,11 @@ def scoring_query(
         carried=carried,
         outputs=output_columns(design),
         type_checks=[
-            (column, f"^({'|'.join(TYPE_PATTERNS[kind] for kind in unsuitable)})$", f"r2pipe: {_mismatch(column)}")
+            (
+                column,
+                f"^({'|'.join(TYPE_PATTERNS[kind] for kind in unsuitable)})$",
+                f"r2pipe: {_mismatch(column)}",
+            )
             for column in design.scoring_columns
             if (unsuitable := _unsuitable_kinds(column))
         ],
@@ -101,7 +115,9 @@ def scoring_query(
 
 
 def _unsuitable_kinds(column: Column) -> list[Kind]:
-    return [] if column.kind == "other" else [k for k in TYPE_PATTERNS if k not in comparable_kinds(column.kind)]
+    return (
+        [] if column.kind == "other" else [k for k in TYPE_PATTERNS if k not in comparable_kinds(column.kind)]
+    )
 
 
 def _mismatch(column: Column) -> str:
@@ -132,17 +148,40 @@ def needs_of(design: Design) -> Needs:
 
 def query_for(results: Results, rows: Rows, model: str, mode: str, carried: str | None = None) -> str:
     """The query for rows whose columns are known, and so can be checked before it runs."""
-    spelled = {column.name: find_column(column.name, list(rows.types)) for column in results.design.scoring_columns}
+    spelled = {
+        column.name: find_column(column.name, list(rows.types)) for column in results.design.scoring_columns
+    }
     for column in results.design.scoring_columns:
         if kind_of(rows.types[spelled[column.name]]) in _unsuitable_kinds(column):
             raise UsageError(_mismatch(column))
     return scoring_query(
-        results, rows.relation, model, mode_literal(mode), rows.engine.dialect, spelled=spelled, carried=carried
+        results.design,
+        Guard.of(results),
+        rows.relation,
+        model,
+        mode_literal(mode),
+        rows.engine.dialect,
+        spelled=spelled,
+        carried=carried,
     )
 
 
-def upload_model(engine: Engine, results: Results) -> str:
-    return engine.upload(results.scoring)
+def query_in_engine(results: Results, rows: Rows, mode: str) -> str:
+    """The query that scores rows where they are, with the model sent to them."""
+    return query_for(results, rows, rows.engine.upload(results.scoring), mode)
+
+
+def query_text(design: Design, guard: Guard, table: str, model: str, dialect: str, mode: str) -> str:
+    """The query in a dialect, for a table whose columns are not known yet."""
+    if dialect not in DIALECTS:
+        raise UsageError(f'dialect cannot be "{dialect}". {suggest(str(dialect), DIALECTS)}')
+    relation = table_name(table, dialect).sql("duckdb", identify=True)
+    return translate(scoring_query(design, guard, relation, model, mode_literal(mode), dialect), dialect)
+
+
+def inline_model(results: Results) -> str:
+    types = [key.column.type if key.column.kind != "text" else "VARCHAR" for key in results.design.keys]
+    return render("score/inline_model", table=results.scoring, key_types=types)
 
 
 @contextmanager
@@ -160,7 +199,7 @@ def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -
     """Each frame with the predictions beside it. Only the needed columns go through the engine."""
     needs = needs_of(results.design)
     with DuckDBEngine.private() as shared:
-        model = upload_model(shared, results)
+        model = shared.upload(results.scoring)
         for frame in batches:
             needed = frames.to_polars(frame, lambda names: list(needs(names)))
             position = Engine.temporary_name()

@@ -33,6 +33,12 @@ def as_list(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, known: list[str]) -> None:
+        super().__init__(f'unknown key "{key}". {suggest(key, known, most=30)}')
+        self.key = key
+
+
 class Settings(BaseModel):
     """Frozen, and a misspelt key is an error that suggests the right one."""
 
@@ -44,7 +50,7 @@ class Settings(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in values if isinstance(values, Mapping) else ():
             if key not in known:
-                raise ValueError(f'unknown key "{key}". {suggest(str(key), known)}')
+                raise UnknownKeyError(str(key), known)
         return values
 
 

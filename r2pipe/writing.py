@@ -1,9 +1,14 @@
-"""Writes a file whole or not at all."""
+"""Writing files."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import IO
+
+import polars as pl
+from pyarrow import parquet
 
 from r2pipe.errors import StoreError
 
@@ -18,3 +23,11 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     except OSError as error:
         raise StoreError(f'Cannot write "{path}": {error.strerror or error}') from error
+
+
+def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    tables = (frame.to_arrow() for frame in batches)
+    first = next(tables)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)

@@ -46,7 +46,9 @@ def check_roles(roles: Sequence[tuple[str, str, str]]) -> None:
     except SchemaError:
         name, role, sql_type, kind = columns.filter(~_SUITS_ROLE).row(0)
         if role == "categorical":
-            raise UsageError(f'"{name}" is {sql_type}, which cannot be a category. Cast it to text.') from None
+            raise UsageError(
+                f'"{name}" is {sql_type}, which cannot be a category. Cast it to text.'
+            ) from None
         held = "text" if kind == "text" else sql_type
         wanted = "numbers" if role == "weight" else "numbers, dates or booleans"
         fix = "Pass it as categorical, or cast it" if role == "x" else "Cast it"

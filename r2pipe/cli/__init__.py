@@ -11,7 +11,9 @@ from r2pipe.cli import fitting, projects, stored
 from r2pipe.cli.terminal import Notices, tell
 from r2pipe.errors import R2PipeError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for command in (
     fitting.fit,
     stored.predict,
@@ -39,7 +41,9 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """A regression and its R² for every group of a table, with predictions that refuse to extrapolate."""
 

@@ -29,11 +29,15 @@ class Shown(StrEnum):
 def fit(
     source: options.Source,
     y: Annotated[str, option("The outcome: a column or an expression.", "--y")],
-    x: Annotated[list[str] | None, option("A term: a column or an expression. Repeat it for more.", "--x")] = None,
+    x: Annotated[
+        list[str] | None, option("A term: a column or an expression. Repeat it for more.", "--x")
+    ] = None,
     by: options.By = None,
     time: Annotated[str | None, option("The column that orders rows. Turns on the trend checks.")] = None,
     categorical: Annotated[list[str] | None, option("A column to add as dummy terms.")] = None,
-    reference: Annotated[list[str] | None, option("A categorical's reference level.", metavar="COLUMN=LEVEL")] = None,
+    reference: Annotated[
+        list[str] | None, option("A categorical's reference level.", metavar="COLUMN=LEVEL")
+    ] = None,
     weight: Annotated[str | None, option("Analytic weights.")] = None,
     where: Annotated[str | None, option("Fit only rows that meet this SQL condition.")] = None,
     min_rows: Annotated[int, option("Leave smaller groups unfitted.")] = 0,
@@ -41,7 +45,9 @@ def fit(
     level: Annotated[float, option("The level of the intervals. Default: 0.95.")] = 0.95,
     se: Annotated[str, option("The standard errors.", metavar="classical|hc1|hc3")] = "classical",
     holdout: Annotated[str | None, option("A share or a SQL condition. Default: 0.2 with --time.")] = None,
-    margin: Annotated[list[str] | None, option("Widen the guard, by TERM=AMOUNT or a share such as 10%.")] = None,
+    margin: Annotated[
+        list[str] | None, option("Widen the guard, by TERM=AMOUNT or a share such as 10%.")
+    ] = None,
     diagnostics: Annotated[bool, option("Whether to check the residuals.")] = True,
     schema: Annotated[str | None, option("A pandera schema for the rows.", metavar="MODULE:NAME")] = None,
     database: options.Database = None,
@@ -109,8 +115,16 @@ def fit(
 
 def _outcome(model: "Model") -> str:
     warnings = model.findings.filter(severity="warning")["code"].value_counts()
-    counts = ", ".join(f"{code} {n:,}" for code, n in warnings.sort("count", "code", descending=[True, False]).rows())
-    found = f"Warnings: {counts}; see --show findings." if counts else "No warnings." if model.spec.diagnostics else ""
+    counts = ", ".join(
+        f"{code} {n:,}" for code, n in warnings.sort("count", "code", descending=[True, False]).rows()
+    )
+    found = (
+        f"Warnings: {counts}; see --show findings."
+        if counts
+        else "No warnings."
+        if model.spec.diagnostics
+        else ""
+    )
     return f"Fitted {model.n_fitted:,} of {model.summary.height:,} groups. {found}".strip()
 
 

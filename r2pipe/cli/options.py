@@ -21,9 +21,13 @@ def option(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
-Source = Annotated[str, typer.Argument(help="A file, a glob, - for standard input, or a table or SELECT in --database.")]
+Source = Annotated[
+    str, typer.Argument(help="A file, a glob, - for standard input, or a table or SELECT in --database.")
+]
 Name = Annotated[str, typer.Argument(help="The name that the regression was stored under.")]
-Database = Annotated[str | None, option("A DuckDB file, a postgresql:// URL, or spark. Default: the project's.")]
+Database = Annotated[
+    str | None, option("A DuckDB file, a postgresql:// URL, or spark. Default: the project's.")
+]
 RunId = Annotated[str | None, option("A stored run. Default: the published one.")]
 By = Annotated[list[str] | None, option("A group column. Repeat it for more.")]
 Output = Annotated[Format, option("How to print the rows. Default: table.", "--format")]
@@ -32,16 +36,25 @@ LockTimeout = Annotated[float, option("Seconds to wait for another writer. Defau
 Sheet = Annotated[str | None, option("The sheet of a workbook.")]
 Encoding = Annotated[str, option("The file's encoding. Default: utf-8.")]
 Decimal = Annotated[str | None, option("The decimal mark, if the file leaves it open.", metavar=".|,")]
-DateOrder = Annotated[str | None, option("Day or month first, if the file leaves it open.", metavar="dmy|mdy")]
+DateOrder = Annotated[
+    str | None, option("Day or month first, if the file leaves it open.", metavar="dmy|mdy")
+]
 Types = Annotated[
-    list[str] | None, option("Read a column as text, integer, number, date or boolean.", "--type", metavar="COLUMN=TYPE")
+    list[str] | None,
+    option("Read a column as text, integer, number, date or boolean.", "--type", metavar="COLUMN=TYPE"),
 ]
 
 
 def reading(
     sheet: str | None, encoding: str, decimal: str | None, date_order: str | None, types: list[str] | None
 ) -> "ReadingOptions":
-    return {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order, "types": pairs("--type", types)}
+    return {
+        "sheet": sheet,
+        "encoding": encoding,
+        "decimal": decimal,
+        "date_order": date_order,
+        "types": pairs("--type", types),
+    }
 
 
 def pairs(name: str, values: list[str] | None) -> dict[str, str]:
@@ -67,5 +80,7 @@ def connection_for(source: str, database: str | None) -> Any:
 
     from r2pipe.origin import file_kind, is_query
 
-    is_file = not is_query(source) and (source == "-" or file_kind(source) or Path(source).exists() or "/" in source)
+    is_file = not is_query(source) and (
+        source == "-" or file_kind(source) or Path(source).exists() or "/" in source
+    )
     return None if is_file else database_or_project(database, required=False)

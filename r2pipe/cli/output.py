@@ -2,18 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
-from pyarrow import parquet
 from rich.cells import cell_len
 
 from r2pipe.cli.options import Format
 from r2pipe.cli.terminal import printable, tell
 from r2pipe.errors import UsageError
-from r2pipe.writing import replacing
+from r2pipe.writing import replacing, write_parquet
 
 TERMINAL_ROWS = 25
 _FORMULA = r"^('*[-=+@\t\r])"
@@ -35,7 +33,7 @@ def stream(batches: Iterable[pl.DataFrame], format: Format) -> None:
 
 
 def save(batches: Iterable[pl.DataFrame], path: Path) -> None:
-    writers = {".csv": _write_csv, ".parquet": _write_parquet, ".json": _write_json}
+    writers = {".csv": _write_csv, ".parquet": write_parquet, ".json": _write_json}
     if path.suffix.lower() not in writers:
         raise UsageError(f'--output must end in {", ".join(writers)}, and "{path}" does not.')
     with replacing(path) as draft, draft.open("wb") as file:
@@ -51,7 +49,9 @@ def _write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
 def _flat(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-        return pl.Series([None if value is None else str(value) for value in column.to_list()], dtype=pl.String)
+        return pl.Series(
+            [None if value is None else str(value) for value in column.to_list()], dtype=pl.String
+        )
     return column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
 
 
@@ -70,14 +70,6 @@ def _write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
             file.write(opening + frame.write_json()[1:-1].encode())
             opening = b","
     file.write(b"[]\n" if opening == b"[" else b"]\n")
-
-
-def _write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    tables = (frame.to_arrow() for frame in batches)
-    first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
 
 
 def _write_table(batches: Iterable[pl.DataFrame]) -> None:

@@ -10,7 +10,8 @@ from r2pipe.cli.terminal import progress_bar, tell
 
 Folder = Annotated[Path, typer.Argument(help="The folder with r2pipe.yml, or one inside it.")]
 Select = Annotated[
-    list[str] | None, option("Only this node; +name adds what it needs, name+ what needs it.", "--select", "-s")
+    list[str] | None,
+    option("Only this node; +name adds what it needs, name+ what needs it.", "--select", "-s"),
 ]
 Vars = Annotated[str | None, option("Values for var(), as a YAML mapping.", "--vars", metavar="YAML")]
 

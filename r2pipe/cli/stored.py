@@ -34,7 +34,9 @@ def predict(
     output: Annotated[Path | None, option("Write to this .csv, .parquet or .json file.")] = None,
     into: Annotated[str | None, option("Score a table inside the database, into this table.")] = None,
     sql: Annotated[bool, option("Print the guarded query on the table ROWS instead.", "--sql")] = False,
-    dialect: Annotated[str | None, option("Of --sql. Default: the database's.", metavar="duckdb|postgres|spark")] = None,
+    dialect: Annotated[
+        str | None, option("Of --sql. Default: the database's.", metavar="duckdb|postgres|spark")
+    ] = None,
     run_id: options.RunId = None,
     format: options.Output = Format.table,
     sheet: options.Sheet = None,
@@ -70,11 +72,20 @@ def predict(
         with progress_bar():
             save(counted(batches), output)
     else:
-        stream((batch.drop("pred_run_id") if format == Format.table else batch for batch in counted(batches)), format)
-    tell(f"Scored {statuses.total():,} rows" + "".join(f", {n:,} {status}" for status, n in statuses.most_common()) + ".")
+        stream(
+            (batch.drop("pred_run_id") if format == Format.table else batch for batch in counted(batches)),
+            format,
+        )
+    tell(
+        f"Scored {statuses.total():,} rows"
+        + "".join(f", {n:,} {status}" for status, n in statuses.most_common())
+        + "."
+    )
 
 
-Group = Annotated[list[str] | None, option("A group's key. Give one for each group column.", metavar="COLUMN=KEY")]
+Group = Annotated[
+    list[str] | None, option("A group's key. Give one for each group column.", metavar="COLUMN=KEY")
+]
 
 
 def _groups(keys: list[str] | None) -> list[dict[str, str]]:
@@ -130,7 +141,18 @@ def runs(
     """List the runs, failed ones too, newest first."""
     from r2pipe.cli.output import show
 
-    columns = ["name", "run_id", "finished_at", "status", "current", "kept", "n_rows", "n_groups", "n_fitted", "error"]
+    columns = [
+        "name",
+        "run_id",
+        "finished_at",
+        "status",
+        "current",
+        "kept",
+        "n_rows",
+        "n_groups",
+        "n_fitted",
+        "error",
+    ]
     show(r2pipe.runs(database_or_project(database), name).reverse(), format, columns)
 
 

@@ -54,6 +54,12 @@ def progress_bar() -> Iterator[None]:
 
     with (
         progress.watch() as status,
-        Live(console=Console(stderr=True), get_renderable=bar, transient=True, redirect_stdout=False, refresh_per_second=8),
+        Live(
+            console=Console(stderr=True),
+            get_renderable=bar,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=8,
+        ),
     ):
         yield

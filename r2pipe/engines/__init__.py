@@ -10,22 +10,53 @@ from duckdb import DuckDBPyConnection
 
 from r2pipe.engines.base import Engine
 from r2pipe.engines.duckdb import DuckDBEngine
-from r2pipe.errors import UsageError
+from r2pipe.errors import UsageError, require_extra
 from r2pipe.spec import Resources
 
 
+def is_spark(value: Any) -> bool:
+    """Whether this is a Spark session or frame. Asking by class would import Spark."""
+    return any(cls.__module__.startswith("pyspark.sql") for cls in type(value).__mro__)
+
+
+def dialect_of(target: Any) -> str:
+    if is_spark(target) or (isinstance(target, str) and target == "spark"):
+        return "spark"
+    if isinstance(target, str) and target.startswith(("postgresql://", "postgres://")):
+        return "postgres"
+    if isinstance(target, str) and "://" in target:
+        raise UsageError(
+            f'"{target.partition("://")[0]}://" is not supported. Use a DuckDB file, postgresql:// or spark.'
+        )
+    if isinstance(target, str | os.PathLike | DuckDBPyConnection):
+        return "duckdb"
+    raise UsageError(
+        f"A {type(target).__name__} is not a database. Give a DuckDB file or connection, a postgresql:// URL "
+        "or a SparkSession."
+    )
+
+
 @contextmanager
-def connect(target: Any, resources: Resources, *, write: bool = False, create: bool = True) -> Iterator[Engine]:
+def connect(
+    target: Any, resources: Resources, *, write: bool = False, create: bool = True
+) -> Iterator[Engine]:
     """An engine for a path, a URL or an open connection. What the caller opened stays open."""
-    with _engine(target, resources, write=write, create=write and create) as engine:
+    with _open(target, resources, write, create) as engine:
         yield engine
 
 
-def _engine(target: Any, resources: Resources, *, write: bool, create: bool) -> Engine:
+def _open(target: Any, resources: Resources, write: bool, create: bool) -> Engine:
+    dialect = dialect_of(target)
+    if dialect == "postgres":
+        require_extra("psycopg", "postgres")
+        from r2pipe.engines.postgres import PostgresEngine
+
+        return PostgresEngine(target, resources)
+    if dialect == "spark":
+        require_extra("pyspark", "spark")
+        from r2pipe.engines.spark import SparkEngine
+
+        return SparkEngine(target) if is_spark(target) else SparkEngine.from_configuration(write=write)
     if isinstance(target, DuckDBPyConnection):
         return DuckDBEngine(target).limited(resources)
-    if isinstance(target, str) and "://" in target:
-        raise UsageError(f'"{target.partition("://")[0]}://" is not a database that r2pipe knows.')
-    if isinstance(target, str | os.PathLike):
-        return DuckDBEngine.open(Path(target).expanduser(), resources, write=write, create=create)
-    raise UsageError(f"A {type(target).__name__} is not a connection. Give a DuckDB file or connection.")
+    return DuckDBEngine.open(Path(target).expanduser(), resources, write=write, create=write and create)

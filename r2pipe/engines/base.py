@@ -2,21 +2,25 @@
 
 import logging
 import secrets
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from r2pipe.errors import EngineError, first_line
+from r2pipe.engines import dialects
+from r2pipe.errors import EngineError, UsageError, first_line
 from r2pipe.templates import quote_name, quote_text, render
+from r2pipe.writing import write_parquet
 
 log = logging.getLogger("r2pipe.sql")
+
+BATCH_ROWS = 250_000
 
 ObjectKind = Literal["table", "view", "macro"]
 
@@ -61,6 +65,27 @@ class Engine(ABC):
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
 
+    @contextmanager
+    def scope(self) -> Iterator[Self]:
+        """Inside, temporary relations last only as long as the block."""
+        outer, self.cleanup = self.cleanup, ExitStack()
+        try:
+            with self.cleanup:
+                yield self
+        finally:
+            self.cleanup = outer
+
+    def at_close(self, native: str) -> None:
+        def run() -> None:
+            # In a caller's failed transaction nothing runs, and its rollback will tidy up.
+            with suppress(EngineError):
+                self.execute_native(native)
+
+        self.cleanup.callback(run)
+
+    def scratch_file(self, name: str) -> Path:
+        return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="r2pipe-")), name)
+
     # Running statements
 
     @abstractmethod
@@ -70,7 +95,11 @@ class Engine(ABC):
     def _execute(self, native: str) -> None: ...
 
     def translate(self, sql: str) -> str:
-        return sql
+        return dialects.translate(sql, self.dialect)
+
+    def quoted(self, name: Name) -> str:
+        """The name for a native query."""
+        return exp.table_(name.base, name.schema, quoted=True).sql(self.dialect)
 
     def explain_error(self, error: Exception) -> str:
         return first_line(error)
@@ -110,6 +139,11 @@ class Engine(ABC):
     @abstractmethod
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]: ...
 
+    def save(self, sql: str, path: Path) -> None:
+        """Write the result to a local Parquet file, in bounded memory."""
+        with path.open("wb") as file:
+            write_parquet(self.batches(sql, BATCH_ROWS), file)
+
     @abstractmethod
     def describe(self, sql: str) -> dict[str, str]:
         """A query's columns, with their types as DuckDB spells them."""
@@ -122,6 +156,14 @@ class Engine(ABC):
 
     @abstractmethod
     def upload(self, frame: pl.DataFrame) -> str: ...
+
+    def register(self, frame: Any) -> str:
+        """A relation that reads a frame of the engine's own kind in place."""
+        raise UsageError(f"A {type(frame).__name__} cannot be read on {self.dialect}.")
+
+    def load(self, frame: pl.LazyFrame) -> str:
+        """Like `upload`, for rows that may not fit in memory."""
+        return self.upload(frame.collect())
 
     @abstractmethod
     def materialize(self, sql: str) -> str: ...
@@ -140,14 +182,6 @@ class Engine(ABC):
         """Inside, writes become visible together or not at all, and no other writer of `lock` runs."""
 
     # Stored objects
-
-    def table_name(self, text: str) -> exp.Table:
-        """A table's name as a user types it, with letter case folded as this database folds it."""
-        try:
-            table = exp.to_table(text, dialect=self.dialect)
-        except SqlglotError:
-            table = exp.table_(text, quoted=True)
-        return normalize_identifiers(table, dialect=self.dialect)
 
     @abstractmethod
     def is_table(self, table: exp.Table) -> bool:
@@ -171,7 +205,7 @@ class Engine(ABC):
     ) -> None:
         """Create or replace a table or view from a native query. The caller has checked who owns it."""
 
-    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str] = {}) -> None:
+    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str]) -> None:
         """An empty table with a query's columns, to which runs are appended and from which they are deleted."""
         self.put("table", name, self.translate(f"{sql} LIMIT 0"), comment, column_comments)
 

@@ -34,7 +34,8 @@ class DuckDBEngine(Engine):
     def __init__(self, connection: duckdb.DuckDBPyConnection, *, owned: bool = False) -> None:
         super().__init__()
         self.connection = connection
-        self._owned = owned
+        # Closing a private connection drops its temporary relations, which is quicker than one by one.
+        self._disposable = False
         if owned:
             self.cleanup.callback(connection.close)
             self._report_progress()
@@ -43,8 +44,11 @@ class DuckDBEngine(Engine):
     def private(cls, resources: Resources = _DEFAULT_RESOURCES) -> Self:
         """An empty in-memory database. Limits apply to a whole instance, so they get their own."""
         if resources.threads or resources.memory_limit:
-            return cls(_in_memory(), owned=True).limited(resources)
-        return cls(_shared_instance(os.getpid()).cursor(), owned=True)
+            engine = cls(_in_memory(), owned=True).limited(resources)
+        else:
+            engine = cls(_shared_instance(os.getpid()).cursor(), owned=True)
+        engine._disposable = True
+        return engine
 
     @classmethod
     def open(cls, path: Path, resources: Resources, *, write: bool, create: bool) -> Self:
@@ -67,18 +71,10 @@ class DuckDBEngine(Engine):
     def set_until_closed(self, setting: str, value: str) -> None:
         before = self._setting(setting)
         self.execute(f"SET {setting} = {quote_text(value)}")
-        self._at_close(f"SET {setting} = {quote_text(before)}")
+        self.at_close(f"SET {setting} = {quote_text(before)}")
 
     def _setting(self, setting: str) -> Any:
         return self.query(f"SELECT current_setting('{setting}')").item()
-
-    def _at_close(self, sql: str) -> None:
-        def run() -> None:
-            # In a caller's failed transaction nothing runs, and its rollback will tidy up.
-            with suppress(EngineError):
-                self.execute(sql)
-
-        self.cleanup.callback(run)
 
     def _report_progress(self) -> None:
         if status := progress.watched():
@@ -99,6 +95,8 @@ class DuckDBEngine(Engine):
             yield from map(pl.DataFrame, reader)
 
     def explain_error(self, error: Exception) -> str:
+        if isinstance(error, duckdb.InterruptException):
+            raise KeyboardInterrupt from error
         message = first_line(error)
         hint = re.search(r"^(Did you mean|Candidate bindings:) .*", str(error), re.MULTILINE)
         return f"{message} {hint[0]}" if hint else message
@@ -111,11 +109,18 @@ class DuckDBEngine(Engine):
     def upload(self, frame: pl.DataFrame) -> str:
         return self.register(frame.to_arrow(compat_level=pl.CompatLevel.newest()))
 
-    def register(self, arrow: object) -> str:
+    def load(self, frame: pl.LazyFrame) -> str:
+        frame.sink_parquet(path := self.scratch_file("rows.parquet"), compression="lz4")
+        return self.view(f"SELECT * FROM read_parquet({quote_text(path)}, hive_partitioning = false)")
+
+    def save(self, sql: str, path: Path) -> None:
+        self.execute(f"COPY ({sql}) TO {quote_text(path)} (FORMAT parquet)")
+
+    def register(self, frame: Any) -> str:
         name = self.temporary_name()
         with self.running(f"-- register {name}"):
-            self.connection.register(name, arrow)
-        if not self._owned:
+            self.connection.register(name, frame)
+        if not self._disposable:
             self.cleanup.callback(self._unregister, name)
         return name
 
@@ -136,8 +141,8 @@ class DuckDBEngine(Engine):
         if len(statements) != 1:
             raise UsageError(f"Give one SELECT, not {len(statements)} statements.")
         self.execute(f"CREATE TEMP {kind} {name} AS {sql}")
-        if not self._owned:
-            self._at_close(f"DROP {kind} IF EXISTS {name}")
+        if not self._disposable:
+            self.at_close(f"DROP {kind} IF EXISTS {name}")
         return name
 
     @contextmanager
@@ -187,7 +192,9 @@ class DuckDBEngine(Engine):
         self.comment(kind, name, comment, column_comments)
 
     def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
-        self.execute(f"CREATE OR REPLACE MACRO {name.sql}({parameters}) AS {'TABLE' if table else ''}\n{body}")
+        self.execute(
+            f"CREATE OR REPLACE MACRO {name.sql}({parameters}) AS {'TABLE' if table else ''}\n{body}"
+        )
         self.comment("MACRO TABLE" if table else "MACRO", name, comment, {})
 
 

@@ -35,7 +35,9 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
         raise DataError(f"There are no rows in {rows.label}{unmet}, so there is nothing to fit.")
     # NaN and infinity mark what is undefined, and become NULL in the tables.
     with np.errstate(all="ignore"):
-        tables = _tables(scanner, totals, rows.name_keys(totals.keys, scanner.design.keys), run_id := new_run_id())
+        tables = _tables(
+            scanner, totals, rows.name_keys(totals.keys, scanner.design.keys), run_id := new_run_id()
+        )
     return Results(scanner.design, run_id, started_at, origin, *tables)
 
 
@@ -58,7 +60,9 @@ def scanner_for(rows: Rows, spec: Spec, design: Design | None = None) -> Scanner
             engine.describe(source)
         except EngineError as error:
             raise UsageError(f"Cannot apply the condition {' or '.join(conditions)}: {error}") from error
-    if not rows.stable or any(expressions.is_volatile(expressions.parse(c, list(rows.types))) for c in conditions):
+    if not rows.stable or any(
+        expressions.is_volatile(expressions.parse(c, list(rows.types))) for c in conditions
+    ):
         progress.announce(f"Reading {rows.label}")
         source = f"SELECT * FROM {engine.materialize(source)}"
     design = design or with_levels(Scanner(engine, source, bound))
@@ -102,7 +106,9 @@ def _tables(scanner: Scanner, totals: Totals, keys: pl.DataFrame, run_id: str) -
     def for_every_group(frame: pl.DataFrame) -> pl.DataFrame:
         return (frame if every else spread_over(frame, ok, groups.height)).hstack(groups)
 
-    def finish(table: type[Table], frame: pl.DataFrame, keys: pl.DataFrame, at: Index | None = None) -> pl.DataFrame:
+    def finish(
+        table: type[Table], frame: pl.DataFrame, keys: pl.DataFrame, at: Index | None = None
+    ) -> pl.DataFrame:
         return table.conform(frame.with_columns(run_id=pl.lit(run_id)), keys if at is None else keys[at])
 
     def per_group(table: type[Table], frame: pl.DataFrame) -> pl.DataFrame:

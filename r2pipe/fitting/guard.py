@@ -22,7 +22,12 @@ def ranges(design: Design, low: Floats, high: Floats) -> pl.DataFrame:
     rows, groups = len(design.ranged), low.shape[1]
     guard = np.full((2, rows, groups), np.nan)
     guard[:, : len(design.predictors)] = _widened(design, low, high)
-    numbers = {"min_value": low[:rows], "max_value": high[:rows], "guard_low": guard[0], "guard_high": guard[1]}
+    numbers = {
+        "min_value": low[:rows],
+        "max_value": high[:rows],
+        "guard_low": guard[0],
+        "guard_high": guard[1],
+    }
     terms = pl.DataFrame([(term.name, role) for role, term in design.ranged], ["term", "role"], orient="row")
     return terms[np.tile(np.arange(rows), groups)].with_columns(
         gid=np.repeat(np.arange(groups), rows),

@@ -13,7 +13,7 @@ from r2pipe.design import Design
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
 from r2pipe.fitting import limits
-from r2pipe.fitting.arrays import Floats, Index, from_lists, to_lists
+from r2pipe.fitting.arrays import Floats, Index, from_lists, identity, to_lists
 from r2pipe.fitting.solve import Basis, Extent, Moments
 
 SAMPLE_ROWS = 8192
@@ -52,18 +52,26 @@ class Scanner:
     keys: pl.DataFrame | None = None
 
     def run(self, template: str, /, **context: Any) -> pl.DataFrame:
+        return self.engine.query(self._render(template, **context))
+
+    def _render(self, template: str, /, **context: Any) -> str:
         design = self.design
         shared = {"k": len(design.variables), "w": "w * " if design.weight else ""}
-        return self.engine.run(f"fit/{template}", source=self.source, design=design, **shared, **context)
+        return self.engine.render(f"fit/{template}", source=self.source, design=design, **shared, **context)
 
     def among(self, keys: pl.DataFrame) -> "Scanner":
         return replace(self, keys=keys)
 
+    def first_query(self) -> tuple[str, Floats]:
+        """The first pass as SQL, and the shift that it sums around."""
+        shift = self._shift()
+        return self._render("moments", shift=shift.tolist(), pairs=_nonzero_pairs(self.design)), shift
+
     def first_pass(self) -> Totals:
         progress.announce("Summing each group")
         design, k = self.design, len(self.design.variables)
-        shift, pairs = self._shift(), _nonzero_pairs(design)
-        found = self.run("moments", shift=shift.tolist(), pairs=pairs)
+        sql, shift = self.first_query()
+        found = self.engine.query(sql)
         if design.weight and (lightest := found["min_weight"].fill_nan(None).min()) and lightest < 0:  # type: ignore[operator]
             raise DataError(
                 f'The weight "{design.weight.name}" has a negative value ({lightest!s}). '
@@ -79,7 +87,7 @@ class Scanner:
             keys=groups.select(keys) if keys else pl.DataFrame(height=groups.height),
             n_dropped=groups["n_dropped"].to_numpy(),
             shift=shift,
-            moments=_moments(groups, k, pairs),
+            moments=_moments(groups, k, _nonzero_pairs(design)),
             low=from_lists(groups["low"], measured),
             high=from_lists(groups["high"], measured),
             min_weight=floats(groups["min_weight"]) if design.weight else np.ones(n.size),
@@ -96,29 +104,35 @@ class Scanner:
         return shift if design.spec.intercept else np.zeros_like(shift)
 
     def over(
+        self, template: str, basis: Basis, known: Mapping[str, Floats] = {}, **context: Any
+    ) -> pl.DataFrame:
+        """A pass that sums: one row per group in order, of NULLs if the group has no rows."""
+        found = self.run_in_basis(template, basis, known, **context)
+        return spread_over(found.drop("gid"), found["gid"].to_numpy(), basis.center.shape[1])
+
+    def run_in_basis(
         self,
         template: str,
         basis: Basis,
-        known: Mapping[str, Floats] = {},
+        known: Mapping[str, Floats],
         *,
         groups: Index | None = None,
         part: Literal["training", "held"] | None = None,
         **context: Any,
     ) -> pl.DataFrame:
-        """Run a pass in each group's basis: one row per group in order, of NULLs if the group has no rows.
+        """Run a query on each row in its group's basis.
 
         `basis` and `known` (further values or lists that the query reads) cover `groups`, by default all.
         """
         assert self.keys is not None
         keys = self.keys if groups is None else self.keys[groups]
-        count = basis.center.shape[1]
-        gid = pl.int_range(count, dtype=pl.Int32, eager=True).alias("gid")
+        gid = pl.int_range(basis.center.shape[1], dtype=pl.Int32, eager=True).alias("gid")
         values = {
             name: to_lists(array) if array.ndim == 2 else pl.Series(array, nan_to_null=True)
             for name, array in known.items()
         }
         table = pl.DataFrame({**keys.to_dict(), "gid": gid, **basis_columns(basis), **values})
-        found = self.run(
+        return self.run(
             template,
             groups=self.engine.upload(table),
             nullable=[key.has_nulls() for key in keys],
@@ -127,7 +141,6 @@ class Scanner:
             part=part,
             **context,
         )
-        return spread_over(found.drop("gid"), found["gid"].to_numpy(), count)
 
     def moments(self, groups: Index, basis: Basis, cutoff: Floats | None = None, **part: Any) -> Moments:
         """The moments of the given groups, in their own bases."""
@@ -146,6 +159,13 @@ def basis_columns(basis: Basis) -> dict[str, pl.Series]:
         "factor": to_lists(basis.factor[below_diagonal]),
         "remainder": to_lists(basis.remainder),
     }
+
+
+def stored_basis(table: pl.DataFrame, k: int) -> Basis:
+    """The reverse of `basis_columns`."""
+    factor = identity(k, table.height)
+    factor[np.tril_indices(k, -1)] = from_lists(table["factor"], k * (k - 1) // 2)
+    return Basis(from_lists(table["center"], k), factor, from_lists(table["remainder"], k))
 
 
 def spread_over(frame: pl.DataFrame, positions: Index, height: int) -> pl.DataFrame:

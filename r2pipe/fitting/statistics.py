@@ -27,7 +27,9 @@ def statistics(
 ) -> pl.DataFrame:
     """The summary's statistics, with the measures that findings and the guard read."""
     design, sandwich = fitted.design, residuals.sandwich
-    f_value = fitted.ss_model / fitted.rank / fitted.sigma**2 if sandwich is None else wald_f(fitted, sandwich)
+    f_value = (
+        fitted.ss_model / fitted.rank / fitted.sigma**2 if sandwich is None else wald_f(fitted, sandwich)
+    )
     f_value[fitted.ss_res == 0] = math.nan
     numbers = {
         "n": fitted.solution.n,

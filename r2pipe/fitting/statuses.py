@@ -20,7 +20,9 @@ def _fewest_rows(design: Design) -> int:
 def statuses(design: Design, totals: Totals, solution: Solution) -> pl.DataFrame:
     """fit_status, fit_reason, n_obs and n_dropped of every group. The first cause that applies wins."""
     spec, n = design.spec, solution.n
-    rows = pl.format("{} usable row{}", "n_obs", pl.when(pl.col("n_obs") == 1).then(pl.lit("")).otherwise(pl.lit("s")))
+    rows = pl.format(
+        "{} usable row{}", "n_obs", pl.when(pl.col("n_obs") == 1).then(pl.lit("")).otherwise(pl.lit("s"))
+    )
     causes: list[tuple[Mask, str, pl.Expr]] = [
         (n < spec.min_rows, "too_few_rows", rows + f", and min_rows is {spec.min_rows}"),
         (n < _fewest_rows(design), "too_few_rows", rows + ", too few to leave a residual"),
@@ -34,7 +36,11 @@ def statuses(design: Design, totals: Totals, solution: Solution) -> pl.DataFrame
         (n <= solution.rank + spec.intercept, "too_few_rows", rows + ", no more than the coefficients"),
     ]
     cause = np.select([applies for applies, _, _ in causes], range(1, len(causes) + 1))
-    reason = pl.coalesce(pl.when(pl.col("cause") == i).then(causes[i - 1][2]) for i in np.unique(cause) if i) if cause.any() else pl.lit(None, pl.String)
+    reason = (
+        pl.coalesce(pl.when(pl.col("cause") == i).then(causes[i - 1][2]) for i in np.unique(cause) if i)
+        if cause.any()
+        else pl.lit(None, pl.String)
+    )
     return pl.DataFrame(
         {
             "cause": cause,

@@ -26,7 +26,9 @@ def explain(results: Results, group: Any = None) -> str:
     if group is None and results.summary.height > 1:
         return _as_text(title(design), overview(results, groups))
     one = groups.at(0 if group is None else groups.find(group))
-    return _as_text(f"{formula(design)}, for {one.label}" if one.label else formula(design), sections(design, one))
+    return _as_text(
+        f"{formula(design)}, for {one.label}" if one.label else formula(design), sections(design, one)
+    )
 
 
 def formula(design: Design) -> str:
@@ -37,10 +39,26 @@ def title(design: Design) -> str:
     return formula(design) + (f", by {listed(list(design.spec.by))}" if design.spec.by else "")
 
 
+def headline(results: Results) -> str:
+    warned = results.findings.filter(severity="warning").height
+    fitted = f"{results.n_fitted:,} of {count(results.summary.height, 'group')} fitted"
+    if not results.n_fitted:
+        return fitted
+    r2 = f"{'median ' * (results.n_fitted > 1)}R² {results.summary['r2'].median():.3f}"  # type: ignore[str-bytes-safe]
+    return f"{fitted}, {r2}, {count(warned, 'warning')}"
+
+
 def _as_text(heading: str, parts: Sections) -> str:
     lines = [heading]
     for name, sentences in parts.items():
-        lines += ["", name, *(textwrap.fill(s, WIDTH, initial_indent="- ", subsequent_indent="  ") for s in sentences)]
+        lines += [
+            "",
+            name,
+            *(
+                textwrap.fill(s, WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+                for s in sentences
+            ),
+        ]
     return "\n".join(lines)
 
 
@@ -57,12 +75,14 @@ def sections(design: Design, group: Group) -> Sections:
     ]
     warned = any(finding["severity"] == "warning" for finding in group.findings)
     parts = {
-        "What the fit supports" + ", if its warnings are dealt with" * warned: [_tightness(design, summary), *effects],
+        "What the fit supports" + ", if its warnings are dealt with" * warned: [
+            _tightness(design, summary),
+            *effects,
+        ],
         "What it does not support": [_outside(design, group.ranges), _no_cause(design)],
         "Findings": [f"{f['code']} ({f['severity']}): {f['message']}" for f in group.findings] or ["None."],
-        "Checks that could not run": _not_run(design) or [],
+        "Checks that could not run": _not_run(design) + _not_run_here(design, summary),
     }
-    parts["Checks that could not run"] += _not_run_here(design, summary)
     return {name: sentences for name, sentences in parts.items() if sentences}
 
 
@@ -167,7 +187,10 @@ def overview(results: Results, groups: Groups) -> Sections:
     design, summary = results.design, results.summary
     statuses = summary["fit_status"].value_counts().sort("count", "fit_status", descending=True)
     unfitted = [f"{n:,} {status}" for status, n in statuses.iter_rows() if status != "ok"]
-    lines = [f"{results.n_fitted:,} of {count(summary.height, 'group')} fitted" + (f"; {listed(unfitted)}." if unfitted else ".")]
+    lines = [
+        f"{results.n_fitted:,} of {count(summary.height, 'group')} fitted"
+        + (f"; {listed(unfitted)}." if unfitted else ".")
+    ]
     if results.n_fitted:
         low, middle, high = (summary["r2"].quantile(q, "linear") for q in (0, 0.5, 1))
         lines.append(f"R² runs from {low:.2f} to {high:.2f}, with a median of {middle:.2f}.")
@@ -209,4 +232,6 @@ def _trouble(group: Group) -> str | None:
     if warnings := [finding for finding in group.findings if finding["severity"] == "warning"]:
         codes = ", ".join(dict.fromkeys(finding["code"] for finding in warnings))
         return f"{group.label} ({codes}). {warnings[0]['message']}"
-    return f"{group.label}: not fitted, {group.summary['fit_reason']}." if group.summary["fit_reason"] else None
+    return (
+        f"{group.label}: not fitted, {group.summary['fit_reason']}." if group.summary["fit_reason"] else None
+    )

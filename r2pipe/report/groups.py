@@ -43,7 +43,9 @@ class Groups:
             return pl.zeros(table.height, pl.UInt32, eager=True).alias("r2pipe_group")
         index = pl.DataFrame(self._keys).with_row_index("r2pipe_group")
         keys = pl.DataFrame(self._positional(table))
-        return keys.join(index, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")["r2pipe_group"]
+        return keys.join(index, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")[
+            "r2pipe_group"
+        ]
 
     def texts(self) -> list[pl.Series]:
         """Each key column as text."""
@@ -55,7 +57,9 @@ class Groups:
 
     def label(self, position: int) -> str:
         pairs = zip(self._results.design.spec.by, self._keys, strict=True)
-        return ", ".join(f"{name} = {'NULL' if key[position] is None else key[position]}" for name, key in pairs)
+        return ", ".join(
+            f"{name} = {'NULL' if key[position] is None else key[position]}" for name, key in pairs
+        )
 
     def find(self, group: Any) -> int:
         """The position of a group given as {column: key}, a tuple of keys, or one key."""
@@ -70,7 +74,9 @@ class Groups:
         for name, key, text in zip(by, self._keys, self.texts(), strict=True):
             same = _equals(key, text, given[name])
             if not same.any():
-                raise UsageError(f'No group has {name} = {given[name]}. {suggest(str(given[name]), text.head(5000))}')
+                raise UsageError(
+                    f"No group has {name} = {given[name]}. {suggest(str(given[name]), text.head(5000))}"
+                )
             matches &= same.to_numpy()
         if not matches.any():
             raise UsageError(f"No group has all of {given}.")
@@ -78,7 +84,9 @@ class Groups:
 
     def worst_first(self) -> list[int]:
         """Fitted groups with the most warnings, then unfitted ones, then the rest; each by out-of-sample R²."""
-        warnings = np.bincount(self.findings.filter(severity="warning")["r2pipe_group"], minlength=len(self._fitted_before))
+        warnings = np.bincount(
+            self.findings.filter(severity="warning")["r2pipe_group"], minlength=len(self._fitted_before)
+        )
         order = self._results.summary.select(
             pl.arg_sort_by(
                 pl.lit(pl.Series(-warnings)),

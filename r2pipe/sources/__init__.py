@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from r2pipe.columns import Needs, Use
-from r2pipe.engines import connect
+from r2pipe.engines import connect, is_spark
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.origin import Origin
 from r2pipe.sources import files, frames, tables
@@ -27,8 +27,10 @@ def open_rows(origin: Origin, needs: Needs, resources: Resources, *, whole: bool
         return list(uses(columns))
 
     with ExitStack() as stack:
-        if isinstance(source, str) and not origin.is_file:
-            engine = stack.enter_context(connect(origin.connection, resources))
+        if is_spark(source) or (isinstance(source, str) and not origin.is_file):
+            engine = stack.enter_context(
+                connect(source.sparkSession if is_spark(source) else origin.connection, resources)
+            )
             stack.enter_context(engine.snapshot())
             rows = tables.open_table(engine, source)
             needs(list(rows.types))

@@ -5,16 +5,13 @@ compares rows sees the whole table, while memory holds only one bit a row for ea
 """
 
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
-from pyarrow import parquet
 
 from r2pipe import progress
 from r2pipe.columns import Needs, Use, fold
@@ -24,7 +21,6 @@ from r2pipe.sources.rows import Rows
 
 log = logging.getLogger("r2pipe")
 
-BATCH_ROWS = 250_000
 EXAMPLES = 3
 REASON = "reject_reason"
 
@@ -78,8 +74,7 @@ class Audit:
     def __init__(self, rows: Rows, schema: pa.DataFrameSchema) -> None:
         progress.announce(f"Checking {rows.label}")
         self._label = rows.label
-        folder = rows.engine.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="r2pipe-"))
-        self.table = _spool(rows, Path(folder, "rows.parquet"))
+        self.table = rows.spooled()
         self._height = self.table.select(pl.len()).collect().item()
         try:
             self.breaches = list(self._breaches(schema, rows))
@@ -88,22 +83,32 @@ class Audit:
 
     def require_valid(self) -> None:
         if self.breaches:
-            raise ContractError(f"The contract of {self._label} is broken: {'; '.join(map(str, self.breaches))}.")
+            raise ContractError(
+                f"The contract of {self._label} is broken: {'; '.join(map(str, self.breaches))}."
+            )
 
     def split(self) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """The valid rows, and the others with their reason."""
         marks = {breach.rule: breach.rows for breach in self.breaches if breach.rows is not None}
         if len(marks) < len(self.breaches):
             self.require_valid()  # No choice of rows would mend it.
-        flags = pl.DataFrame(marks) if marks else pl.DataFrame({"": pl.repeat(False, self._height, eager=True)})
+        flags = (
+            pl.DataFrame(marks) if marks else pl.DataFrame({"": pl.repeat(False, self._height, eager=True)})
+        )
         invalid = flags.select(pl.any_horizontal(pl.all())).to_series()
         reasons = flags.filter(invalid).select(
-            pl.concat_str([pl.when(pl.nth(i)).then(pl.lit(rule)) for i, rule in enumerate(flags.columns)], separator="; ", ignore_nulls=True)
+            pl.concat_str(
+                [pl.when(pl.nth(i)).then(pl.lit(rule)) for i, rule in enumerate(flags.columns)],
+                separator="; ",
+                ignore_nulls=True,
+            )
         )
         reason = REASON
         while reason in map(fold, self.table.collect_schema()):
             reason += "_"
-        return self.table.filter(~invalid), self.table.filter(invalid).with_columns(reasons.to_series().alias(reason))
+        return self.table.filter(~invalid), self.table.filter(invalid).with_columns(
+            reasons.to_series().alias(reason)
+        )
 
     def _breaches(self, schema: pa.DataFrameSchema, rows: Rows) -> Iterator[Breach]:
         spelled = {fold(name): name for name in schema.columns}
@@ -112,15 +117,23 @@ class Audit:
         columns = [
             (name, column)
             for pattern, column in schema.columns.items()
-            for name in (table.select(pl.selectors.matches(pattern)).collect_schema() if column.regex else [pattern])
+            for name in (
+                table.select(pl.selectors.matches(pattern)).collect_schema() if column.regex else [pattern]
+            )
             if name in names
         ]
         for name, column in columns:
             if column.dtype is not None and (rows.from_text or column.coerce or schema.coerce):
                 own = pl.selectors.by_name(name).as_expr()
                 cast = own.cast(column.dtype.type, strict=False)
-                exact = own == cast if column.dtype.type.is_integer() and table.collect_schema()[name].is_float() else True
-                yield from self._marked(table, name, f"dtype({column.dtype})", own.is_not_null() & ~(cast.is_not_null() & exact))
+                exact = (
+                    own == cast
+                    if column.dtype.type.is_integer() and table.collect_schema()[name].is_float()
+                    else True
+                )
+                yield from self._marked(
+                    table, name, f"dtype({column.dtype})", own.is_not_null() & ~(cast.is_not_null() & exact)
+                )
                 table = table.with_columns(cast)
         if structural := list(_structure(schema, table)):
             yield from structural
@@ -137,7 +150,9 @@ class Audit:
                 yield from self._checked(table, name, check)
         unique = schema.unique or []
         for together in [unique] if unique and isinstance(unique[0], str) else unique:
-            yield from self._marked(table, together, "unique", pl.struct(pl.selectors.by_name(together)).is_duplicated())
+            yield from self._marked(
+                table, together, "unique", pl.struct(pl.selectors.by_name(together)).is_duplicated()
+            )
         for check in schema.checks:
             yield from self._checked(table, None, check)
 
@@ -160,7 +175,9 @@ class Audit:
         if len(rows) != self._height:
             yield Breach(rule)
             return
-        first = table.select(pl.selectors.by_name(columns)).filter(rows).head(100).collect() if columns else None
+        first = (
+            table.select(pl.selectors.by_name(columns)).filter(rows).head(100).collect() if columns else None
+        )
         examples = [] if first is None else first.unique(maintain_order=True).head(EXAMPLES).rows()
         yield Breach(rule, rows.fill_null(False), [row[0] if len(row) == 1 else row for row in examples])
 
@@ -172,13 +189,3 @@ def _structure(schema: pa.DataFrameSchema, table: pl.LazyFrame) -> Iterator[Brea
             schema.validate(table.clear().collect(), lazy=True)
     except SchemaErrors as errors:
         yield from (Breach(first_line(error)) for error in errors.schema_errors)
-
-
-def _spool(rows: Rows, path: Path) -> pl.LazyFrame:
-    batches = (frame.to_arrow() for frame in rows.engine.batches(rows.select, BATCH_ROWS))
-    first = next(batches)
-    with parquet.ParquetWriter(path, first.schema, compression="none", use_dictionary=False) as writer:
-        writer.write_table(first)
-        for batch in batches:
-            writer.write_table(batch)
-    return pl.scan_parquet(path, glob=False)

@@ -117,7 +117,10 @@ def _cut_footer(copy: Path, label: str, header: Header) -> None:
         end = file.seek(0, io.SEEK_END)
         file.seek(max(end - TAIL_BYTES, 0))
         lines = file.read().splitlines(keepends=True)[end > TAIL_BYTES :]
-        rows = [[cell.strip() for cell in next(csv.reader([line.decode()], delimiter=header.separator))] for line in lines]
+        rows = [
+            [cell.strip() for cell in next(csv.reader([line.decode()], delimiter=header.separator))]
+            for line in lines
+        ]
         while rows and lines[-1].count(b'"') % 2 == 0:
             cells, line = rows.pop(), lines.pop()
             if any(cells):

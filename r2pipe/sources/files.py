@@ -32,7 +32,9 @@ def open_files(engine: DuckDBEngine, pattern: str, needs: Needs, reading: Readin
         return _open_parquet(engine, paths, label, needs)
     with tempfile.TemporaryDirectory(prefix="r2pipe-") as folder:
         tables = [
-            _read_text(engine, path, f'"{path}"' if paths[1:] else label, needs, reading, Path(folder, str(i)))
+            _read_text(
+                engine, path, f'"{path}"' if paths[1:] else label, needs, reading, Path(folder, str(i))
+            )
             for i, path in enumerate(paths)
         ]
         return replace(Rows.of(engine, typed_table(engine, tables, reading), label), from_text=True)
@@ -105,7 +107,9 @@ def _read_json(engine: DuckDBEngine, path: str, label: str, needs: Needs) -> Tex
 
     def locate(position: int, value: str) -> int | None:
         numbered = f"SELECT row_number() OVER () AS n, t{position} AS cell FROM {relation}"
-        row: int | None = engine.query(f"SELECT min(n) FROM ({numbered}) WHERE trim(cell) = {quote_text(value)}").item()
+        row: int | None = engine.query(
+            f"SELECT min(n) FROM ({numbered}) WHERE trim(cell) = {quote_text(value)}"
+        ).item()
         return row
 
     return TextTable(label, relation, names, uses, locate, point_likely=True)

@@ -20,7 +20,7 @@ _STEPS: dict[Use, list[tuple[str, ...]]] = {
     "text": [],
     "integer": [("integer",)],
     "boolean": [("boolean",), ("integer",)],
-    "number": [*_NUMBERS, ("boolean",)],
+    "number": _NUMBERS,
     "date": _DATES,
     "quantity": [*_NUMBERS, ("boolean",), *_DATES],
     "value": [*_NUMBERS, ("boolean",), *_DATES],
@@ -123,7 +123,9 @@ class _Typer:
         for i, column in enumerate(self._columns):
             if len(column.fitting) > 1:
                 column.fitting = (self._settle(i, column, settled, whole=text == self._text),)
-        table = self._engine.materialize(self._engine.render("read/convert", columns=self._columns, text=text))
+        table = self._engine.materialize(
+            self._engine.render("read/convert", columns=self._columns, text=text)
+        )
         for name in (quote_name(column.name) for column in self._columns if column.format in _WITH_TIME):
             if self._first(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE)") is None:
                 self._engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")
@@ -140,7 +142,9 @@ class _Typer:
         return self._first(f"SELECT v FROM {self._values(i)} WHERE {condition}") is not None
 
     def _misfits(self, i: int, column: TextColumn, format: str) -> str:
-        return self._engine.render("read/misfits", values=self._values(i), format=format, markers=column.markers)
+        return self._engine.render(
+            "read/misfits", values=self._values(i), format=format, markers=column.markers
+        )
 
     def _fitting(self, i: int, column: TextColumn) -> tuple[str, ...]:
         steps = [[name for name in step if name not in self._excluded] for step in _STEPS[column.use]]
@@ -171,7 +175,9 @@ class _Typer:
             "date" if best in (*_WITH_TIME, "iso_date") else "number"
         )
         others = f" ({counts[best]} rows in all)" if counts[best] > 1 else ""
-        as_text = f' If the column is text, say so: types={{"{column.name}": "text"}}.' * (column.use == "value")
+        as_text = f' If the column is text, say so: types={{"{column.name}": "text"}}.' * (
+            column.use == "value"
+        )
         raise DataError(
             f'{self._place(column, value)}: "{column.name}" holds "{value}", which is not a {kind}{others}. '
             f"Correct it, or empty the cell.{as_text}"
@@ -186,7 +192,9 @@ class _Typer:
             raise _UnsettledError
         if "point" in column.fitting and self._files[0].point_likely and not self._any(i, "contains(v, ',')"):
             return "point"
-        value = self._first(self._engine.render("read/disagreements", values=self._values(i), rivals=column.fitting))
+        value = self._first(
+            self._engine.render("read/disagreements", values=self._values(i), rivals=column.fitting)
+        )
         if value is None:
             return column.format
         if column.use == "key":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
@@ -13,6 +13,7 @@ from r2pipe.errors import DataError, UsageError, first_line
 from r2pipe.sources.rows import Rows
 from r2pipe.templates import quote_name
 
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 # Given the column names, those to keep.
 Choose = Callable[[Sequence[str]], Sequence[str]]
 
@@ -54,7 +55,7 @@ def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:
     return replace(Rows.of(engine, engine.upload(for_sql(frame)), "the frame"), dtypes=labelled)
 
 
-def for_sql(frame: pl.DataFrame) -> pl.DataFrame:
+def for_sql(frame: Frame) -> Frame:
     """The frame in types that every engine takes."""
     return frame.cast({**_WIDER, pl.Enum: pl.String, pl.Categorical: pl.String})  # type: ignore[dict-item]
 
@@ -71,4 +72,6 @@ def open_stream(engine: DuckDBEngine, source: Any, choose: Choose) -> Rows:
         )
     reader = pa.RecordBatchReader.from_stream(source)
     columns = ", ".join(map(quote_name, choose(reader.schema.names)))
-    return Rows.of(engine, engine.materialize(f"SELECT {columns} FROM {engine.register(reader)}"), "the source")
+    return Rows.of(
+        engine, engine.materialize(f"SELECT {columns} FROM {engine.register(reader)}"), "the source"
+    )

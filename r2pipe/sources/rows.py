@@ -32,7 +32,14 @@ class Rows:
         return f"SELECT * FROM {self.relation}"
 
     def stabilized(self) -> "Rows":
-        return self if self.stable else replace(self, relation=self.engine.materialize(self.select), stable=True)
+        return (
+            self if self.stable else replace(self, relation=self.engine.materialize(self.select), stable=True)
+        )
+
+    def spooled(self) -> pl.LazyFrame:
+        """The rows for Polars, through a file that lasts as long as the engine."""
+        self.engine.save(self.select, path := self.engine.scratch_file("rows.parquet"))
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     def name_keys(self, found: pl.DataFrame, keys: Sequence[Key]) -> pl.DataFrame:
         """A query's group columns, with the names and types that results give them."""

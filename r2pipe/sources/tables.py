@@ -1,19 +1,25 @@
 """Tables, views and queries in a database."""
 
+from typing import Any
+
 from r2pipe.engines.base import Engine
+from r2pipe.engines.dialects import table_name
 from r2pipe.errors import EngineError, UsageError, suggest
 from r2pipe.origin import is_query
 from r2pipe.sources.rows import Rows
 
 
-def open_table(engine: Engine, text: str) -> Rows:
+def open_table(engine: Engine, text: Any) -> Rows:
+    """`text` is a name or a query, or on Spark a frame."""
+    if not isinstance(text, str):
+        return Rows.of(engine, engine.register(text), "the frame", stable=False)
     if is_query(text):
         try:
             return Rows.of(engine, engine.view(text), "the query", stable=False)
         except EngineError as error:
             raise UsageError(f"The query cannot run: {error}") from error
 
-    table = engine.table_name(text)
+    table = table_name(text, engine.dialect)
     relation = table.sql("duckdb", identify=True)
     try:
         return Rows.of(engine, relation, f'"{text}"', stable=engine.is_table(table))

@@ -42,6 +42,8 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> Iterable[pl.Series]:
     texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
     numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
     return [
-        number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+        number.cast(pl.String).zip_with(
+            (text.cast(pl.Float64, strict=False) != number).fill_null(False), text
+        )
         for text, number in zip(texts, numbers, strict=True)
     ]

@@ -12,7 +12,7 @@ from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError
 from r2pipe.results import Results
 from r2pipe.schemas.results import RESULT_TABLES
-from r2pipe.scoring import scoring_query
+from r2pipe.scoring import Guard, scoring_query
 from r2pipe.sources.frames import for_sql
 from r2pipe.store import runs
 from r2pipe.store.ownership import SHARED, claim, marked, owner_of
@@ -20,6 +20,7 @@ from r2pipe.store.runs import POSITION, Redact, archive, public
 from r2pipe.templates import quote_name, quote_text
 
 HISTORIES = [suffix for suffix in RESULT_TABLES if suffix != "model"]
+PUBLIC_SUFFIXES = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in HISTORIES), "predict"]
 # An error about a missing view is all that a macro can say from another catalog, so the name says it.
 _GUIDE = "needs USE of its database"
 
@@ -43,7 +44,7 @@ def publish(
     with engine.transaction(name):
         objects = engine.objects(name.schema)
         log = runs.read_log(engine, name.schema, objects)
-        claim(objects, _public_names(name), owner)
+        claim(objects, (public(name, suffix) for suffix in PUBLIC_SUFFIXES), owner)
         if isinstance(engine, DuckDBEngine):
             claim(objects, [name.sibling("r2_score")], SHARED)
         if name.schema and not objects:
@@ -57,7 +58,9 @@ def publish(
             _archive(engine, name, results, layout, objects)
             kept.append(results.run_id)
         if results.run_id not in layouts:
-            runs.log_run(engine, name, objects, **runs.describe_run(results, redact), status="success", layout=layout)
+            runs.log_run(
+                engine, name, objects, **runs.describe_run(results, redact), status="success", layout=layout
+            )
 
         histories = (public(name, f"{suffix}_history").base for suffix in HISTORIES)
         if layout not in layouts.values() or not all(history in objects for history in histories):
@@ -70,23 +73,24 @@ def publish(
                 engine.delete_run(archive(name, suffix, layouts[run_id]), run_id)
 
 
-def _public_names(name: Name) -> list[Name]:
-    suffixes = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in HISTORIES), "predict"]
-    return [public(name, suffix) for suffix in suffixes]
-
-
 def _layout(name: Name, results: Results) -> str:
     columns = [for_sql(table.clear()).schema for table in results.tables.values()]
     types = [key.column.type for key in results.design.keys]
     return sha256(repr((name.base, columns, types)).encode()).hexdigest()[:12]
 
 
-def _archive(engine: Engine, name: Name, results: Results, layout: str, objects: Mapping[str, Existing]) -> None:
+def _archive(
+    engine: Engine, name: Name, results: Results, layout: str, objects: Mapping[str, Existing]
+) -> None:
     # Arrow carries a UUID as text.
-    uuids = {key.name for key in results.design.keys if key.column.type == "UUID" and engine.dialect != "spark"}
+    uuids = {
+        key.name for key in results.design.keys if key.column.type == "UUID" and engine.dialect != "spark"
+    }
     for suffix, frame in results.tables.items():
         columns = [
-            f"CAST({quote_name(column)} AS UUID) AS {quote_name(column)}" if column in uuids else quote_name(column)
+            f"CAST({quote_name(column)} AS UUID) AS {quote_name(column)}"
+            if column in uuids
+            else quote_name(column)
             for column in [POSITION, *frame.columns]
         ]
         numbered = for_sql(frame).with_columns(pl.int_range(pl.len()).alias(POSITION))
@@ -94,7 +98,14 @@ def _archive(engine: Engine, name: Name, results: Results, layout: str, objects:
         table = archive(name, suffix, layout)
         claim(objects, [table], owner := f"regression {name.base}")
         if table.base not in objects:
-            engine.create_log(table, select, marked(f"The stored runs of {name.base}_{suffix}.", owner))
+            engine.create_log(
+                table,
+                select,
+                marked(f"The stored runs of {name.base}_{suffix}.", owner),
+                _comments(suffix, frame.columns),
+            )
+        elif not engine.has_transactions:
+            engine.delete_run(table, results.run_id)  # What a killed attempt may have left.
         engine.append(table, select)
 
 
@@ -132,11 +143,19 @@ def _put_histories(engine: Engine, name: Name, layouts: list[str]) -> None:
         select = engine.render(
             "store/history",
             parts=parts,
-            types={column: types[column].pop() if len(types[column]) == 1 else "VARCHAR" for column in columns},
+            types={
+                column: types[column].pop() if len(types[column]) == 1 else "VARCHAR" for column in columns
+            },
             log=None if engine.has_transactions else name.sibling(runs.RUNS).sql,
         )
         comment = marked(f"Every stored run of {name.base}_{suffix}.", f"regression {name.base}")
-        engine.put("view", public(name, f"{suffix}_history"), engine.translate(select), comment, _comments(suffix, columns))
+        engine.put(
+            "view",
+            public(name, f"{suffix}_history"),
+            engine.translate(select),
+            comment,
+            _comments(suffix, columns),
+        )
 
 
 def _put_macros(engine: DuckDBEngine, name: Name, results: Results, objects: Mapping[str, Existing]) -> None:
@@ -147,11 +166,20 @@ def _put_macros(engine: DuckDBEngine, name: Name, results: Results, objects: Map
     # A macro's names resolve in the caller's catalog, which may have tables of the same names from another
     # fit. It cannot have this view, unless it holds this very run.
     model = name.sibling(f"r2pipe_{name.base}_predict {_GUIDE} ({results.run_id})")
-    engine.put("view", model, f"SELECT * FROM {public(name, 'model').sql}", marked("Read by the macro.", owner))
+    engine.put(
+        "view", model, f"SELECT * FROM {public(name, 'model').sql}", marked("Read by the macro.", owner)
+    )
     engine.put_macro(
         public(name, "predict"),
         "r2pipe_rows, on_extrapolation := 'null'",
-        scoring_query(results, "query_table(r2pipe_rows)", model.sql, "on_extrapolation", engine.dialect),
+        scoring_query(
+            results.design,
+            Guard.of(results),
+            "query_table(r2pipe_rows)",
+            model.sql,
+            "on_extrapolation",
+            engine.dialect,
+        ),
         marked("Scores the rows of the named table, and refuses to extrapolate.", owner),
         table=True,
     )

@@ -13,7 +13,7 @@ from r2pipe.errors import StoreError, UsageError, suggest
 from r2pipe.origin import Origin
 from r2pipe.results import Results, now
 from r2pipe.schemas.results import RESULT_TABLES, Runs
-from r2pipe.spec import Reading
+from r2pipe.spec import Reading, Spec
 from r2pipe.store.ownership import SHARED, claim, marked
 from r2pipe.templates import quote_text
 
@@ -59,16 +59,23 @@ def log_run(engine: Engine, name: Name, objects: Mapping[str, Existing], **value
     row = Runs.conform(pl.DataFrame([dict.fromkeys(Runs.dtypes()) | fixed | values], schema=Runs.dtypes()))
     log, select = name.sibling(RUNS), f"SELECT * FROM {engine.upload(row)}"
     if RUNS not in objects:
-        engine.put("table", log, engine.translate(f"{select} LIMIT 0"), marked(Runs.__doc__ or "", SHARED), Runs.comments())
+        with engine.transaction(log):  # Another regression's first run may be creating it too.
+            if RUNS not in engine.objects(name.schema):
+                engine.create_log(log, select, marked(Runs.__doc__ or "", SHARED), Runs.comments())
     engine.append(log, select)
+
+
+def describe_spec(spec: Spec, redact: Redact) -> str:
+    conditions = {
+        key: redact(text) for key in ("where", "holdout") if isinstance(text := getattr(spec, key), str)
+    }
+    return spec.model_copy(update=conditions).model_dump_json()
 
 
 def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
     """What the log says of a fit. `redact` hides secrets in its conditions and its source."""
-    summary, spec, origin = results.summary, results.design.spec, results.origin
-    conditions = {key: redact(text) for key in ("where", "holdout") if isinstance(text := getattr(spec, key), str)}
-    spec = spec.model_copy(update=conditions)
-    source = origin and origin.described()
+    summary = results.summary
+    source = results.origin.described() if results.origin else None
     return {
         "run_id": results.run_id,
         "started_at": results.started_at,
@@ -77,7 +84,7 @@ def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
         "n_groups": summary.height,
         "n_fitted": results.n_fitted,
         "source": json.dumps(source | {"text": redact(source["text"])}) if source else None,
-        "spec": spec.model_dump_json(),
+        "spec": describe_spec(results.design.spec, redact),
         "design": results.design.model_dump_json(exclude={"spec"}),
     }
 
@@ -147,7 +154,9 @@ def read_run(engine: Engine, name: Name, run_id: str | None, connection: Any = N
         if run["status"] == "failed":
             raise StoreError(f'Run {run_id} of "{name}" failed, so it has no results: {run["error"]}')
         tables = [
-            engine.query(f"SELECT * FROM {archive(name, suffix, run['layout']).sql} WHERE run_id = {quote_text(run_id)}")
+            engine.query(
+                f"SELECT * FROM {archive(name, suffix, run['layout']).sql} WHERE run_id = {quote_text(run_id)}"
+            )
             .sort(POSITION)
             .drop(POSITION)
             for suffix in RESULT_TABLES

@@ -17,7 +17,7 @@ terms AS (
         {% endif %}
         {% endfor %}
         {% if design.weight %}
-        {{ design.weight.sql }} AS w,
+        {{ m.tame(design.weight.sql, dialect, 50) }} AS w,
         {% endif %}
         r2pipe_source.*
     FROM r2pipe_source

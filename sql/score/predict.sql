@@ -8,7 +8,7 @@ WITH r2pipe_input AS (
         {% for column in design.scoring_columns %}
         new_rows.{{ spelled.get(column.name, column.name) | name }} AS {{ column.alias }},
         {% endfor %}
-        struct_pack(*COLUMNS(*)) AS input_row
+        {{ "struct_pack(*COLUMNS(*))" if dialect == "duckdb" else "whole_row(new_rows)" }} AS input_row
     FROM {{ relation }} AS new_rows
     -- Errors are raised in WHERE, since an unused column would be pruned.
     WHERE CASE
@@ -51,10 +51,10 @@ models AS (
         {{ m.unpack("guard_low", numeric | length) }}{{ m.unpack("guard_high", numeric | length) }}
         {{ m.unpack("low", design.ranged | length) }}{{ m.unpack("high", design.ranged | length) }}
         {{ m.unpack("seen", design.categories | map(attribute="levels") | map("length") | sum) }}
-        base_leverage, leverage_limit, mean_weight, half_width, smearing, run_id,
+        base_leverage, leverage_limit, mean_weight, half_width, smearing,
         fit_status = 'ok' AS fitted
     FROM {{ model }}
-    {% if not run_id %}
+    {% if not guard.run_id %}
     WHERE CASE
         WHEN signature = {{ design.signature | text }} THEN true
         ELSE error(concat('r2pipe: run ', run_id, ' has other terms or levels than this query. Generate the query again.'))
@@ -205,7 +205,7 @@ SELECT
     status AS pred_status,
     reason AS pred_reason,
     CASE WHEN computable THEN reach * mean_weight END AS pred_leverage,
-    {{ run_id | text if run_id else "(SELECT max(run_id) FROM %s)" % model }} AS pred_run_id
+    {{ guard.run_id | text if guard.run_id else "(SELECT max(run_id) FROM %s)" % model }} AS pred_run_id
 FROM predicted
 WHERE CASE
     WHEN {{ mode }} = 'error' AND status <> 'ok' THEN error(concat(

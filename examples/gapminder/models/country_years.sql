@@ -1,0 +1,6 @@
+select
+    country,
+    year,
+    "lifeExp" as life_expectancy,
+    "gdpPercap" as income
+from {{ source("gapminder") }}

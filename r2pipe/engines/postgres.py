@@ -1,0 +1,262 @@
+"""PostgreSQL, on a connection of our own."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+from urllib.parse import unquote
+
+import polars as pl
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.types.string import TextLoader
+from sqlglot import exp
+
+from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.errors import EngineError, StoreError, first_line
+from r2pipe.spec import Resources
+from r2pipe.templates import quote_name, quote_text
+
+# PostgreSQL's name, then DuckDB's and Polars'. Any other type comes back as text.
+_TYPES: dict[str, tuple[str, pl.DataType]] = {
+    "bool": ("BOOLEAN", pl.Boolean()),
+    "int2": ("SMALLINT", pl.Int16()),
+    "int4": ("INTEGER", pl.Int32()),
+    "int8": ("BIGINT", pl.Int64()),
+    "float4": ("FLOAT", pl.Float32()),
+    "float8": ("DOUBLE", pl.Float64()),
+    "float8[]": ("DOUBLE[]", pl.List(pl.Float64)),
+    "date": ("DATE", pl.Date()),
+    "time": ("TIME", pl.Time()),
+    "timestamp": ("TIMESTAMP", pl.Datetime("us")),
+    "timestamptz": ("TIMESTAMP WITH TIME ZONE", pl.Datetime("us", "UTC")),
+    "interval": ("INTERVAL", pl.Duration("us")),
+    "bytea": ("BLOB", pl.Binary()),
+    "uuid": ("UUID", pl.String()),
+    "text": ("VARCHAR", pl.String()),
+}
+_NARROW = {
+    pl.Int8: pl.Int16,
+    pl.UInt8: pl.Int16,
+    pl.UInt16: pl.Int32,
+    pl.UInt32: pl.Int64,
+    pl.UInt64: pl.Decimal(20, 0),
+    pl.Null: pl.String,
+}
+# JIT is off because compiling the wide sums takes longer than running them.
+_SETTINGS = (
+    "SET TimeZone = 'UTC'; SET extra_float_digits = 3; SET jit = off; SET standard_conforming_strings = on"
+)
+
+
+class PostgresEngine(Engine):
+    dialect = "postgres"
+    driver_errors = (psycopg.Error,)
+
+    def __init__(self, url: str, resources: Resources) -> None:
+        super().__init__()
+        try:
+            self._connection = psycopg.connect(
+                url, autocommit=True, prepare_threshold=None, fallback_application_name="r2pipe"
+            )
+        except psycopg.Error as error:
+            raise EngineError(
+                f"Cannot connect to PostgreSQL: {_without_password(first_line(error), url)}"
+            ) from None
+        self.cleanup.callback(self._connection.close)
+        for info in psycopg.postgres.types:
+            if info.name not in (*_TYPES, "numeric"):
+                self._connection.adapters.register_loader(info.oid, TextLoader)
+            if info.array_oid and info.name != "float8":
+                self._connection.adapters.register_loader(info.array_oid, TextLoader)
+        self._connection.adapters.register_loader("uuid", TextLoader)
+        self.execute_native(f"{_SETTINGS}; SET lock_timeout = {max(round(1000 * resources.lock_timeout), 1)}")
+
+    def explain_error(self, error: Exception) -> str:
+        # The way that queries raise an error of their own; see dialects.py.
+        return re.sub(r'^invalid input syntax for type boolean: "(r2pipe.*?)"?$', r"\1", first_line(error))
+
+    def _fetch(self, native: str) -> pl.DataFrame:
+        cursor = self._connection.execute(native.encode())
+        return _frame(cursor.fetchall(), cursor.description or ())
+
+    def _execute(self, native: str) -> None:
+        self._connection.execute(native.encode())
+
+    def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
+        with (
+            self.running(native),
+            self._connection.transaction(),
+            self._connection.cursor(self.temporary_name()) as cursor,
+        ):
+            cursor.execute(native.encode())
+            yield _frame(cursor.fetchmany(rows), cursor.description or ())
+            while batch := cursor.fetchmany(rows):
+                yield _frame(batch, cursor.description or ())
+
+    def describe(self, sql: str) -> dict[str, str]:
+        return {column.name: _type_of(column)[0] for column in self._columns(self.translate(sql))}
+
+    def _columns(self, native: str) -> Sequence[psycopg.Column]:
+        # In a savepoint, since a caller may try again after a failure.
+        with self.running(native), self._connection.transaction():
+            return (
+                self._connection.execute(
+                    f"SELECT * FROM (\n{native}\n) AS described LIMIT 0".encode()
+                ).description
+                or ()
+            )
+
+    def upload(self, frame: pl.DataFrame) -> str:
+        return self.load(frame.lazy())
+
+    def load(self, frame: pl.LazyFrame) -> str:
+        frame = frame.cast(_NARROW)  # type: ignore[arg-type]
+        columns = ", ".join(
+            f"{quote_name(name)} {_declared(name, dtype)}" for name, dtype in frame.collect_schema().items()
+        )
+        name = self._temporary("TABLE", f"({columns})")
+        with (
+            self.running(statement := f"COPY {name} FROM STDIN"),
+            self._connection.cursor().copy(statement.encode()) as copy,
+        ):
+            for batch in frame.collect_batches():
+                for row in batch.iter_rows():
+                    copy.write_row(row)
+        self.execute_native(f"ANALYZE {name}")
+        return name
+
+    def materialize(self, sql: str) -> str:
+        name = self._temporary("TABLE", f"AS {self.translate(sql)}")
+        self.execute_native(f"ANALYZE {name}")
+        return name
+
+    def view(self, native: str) -> str:
+        self._columns(native := native.rstrip().removesuffix(";"))  # Only one SELECT can be a subquery.
+        return self._temporary("VIEW", f"AS {native}")
+
+    def _temporary(self, kind: str, definition: str) -> str:
+        name = self.temporary_name()
+        self.execute_native(f"CREATE TEMP {kind} {name} {definition}")
+        self.at_close(f"DROP {kind} IF EXISTS {name} CASCADE")
+        return name
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        nested = self._connection.info.transaction_status != TransactionStatus.IDLE
+        with self.running("BEGIN"), self._connection.transaction():
+            if not nested:
+                self.execute_native("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+
+    @contextmanager
+    def transaction(self, lock: Name) -> Iterator[None]:
+        nested = self._connection.info.transaction_status != TransactionStatus.IDLE
+        schema = quote_text(lock.schema) if lock.schema else "current_schema()"
+        with self.running("BEGIN"), self._connection.transaction():
+            if not nested:  # What the last holder of the lock wrote must be visible.
+                self.execute_native("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            try:
+                self.execute_native(
+                    f"SELECT pg_advisory_xact_lock(hashtext({schema}), hashtext({quote_text(lock.base)}))"
+                )
+            except EngineError as error:
+                if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
+                    raise
+                raise StoreError(
+                    f'Another session is still writing "{lock}". Wait for it, or raise lock_timeout.'
+                ) from None
+            yield
+
+    def is_table(self, table: exp.Table) -> bool:
+        name = quote_text(table.sql("postgres", identify=True))
+        return bool(
+            self.fetch_native(
+                f"SELECT 1 FROM pg_class WHERE oid = to_regclass({name}) AND relkind IN ('r', 'p', 'm')"
+            ).height
+        )
+
+    def objects(self, schema: str | None) -> dict[str, Existing]:
+        found = self.fetch_native(self.render("store/postgres_objects", schema=schema))
+        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
+
+    def put(
+        self,
+        kind: Literal["table", "view"],
+        name: Name,
+        native: str,
+        comment: str,
+        column_comments: Mapping[str, str] = {},
+    ) -> None:
+        def shape(query: str) -> list[tuple[str, str]]:
+            return [(column.name, column.type_display) for column in self._columns(query)]
+
+        create = f"CREATE {kind} {name.sql} AS {native}"
+        if name.base not in self.objects(name.schema):
+            self.execute_native(create)
+        elif (old := shape(f"TABLE {name.sql}")) == (new := shape(native)) and kind == "table":
+            # Unlike TRUNCATE or DROP, this blocks no reader and keeps their views and grants.
+            self.execute_native(f"DELETE FROM {name.sql}; INSERT INTO {name.sql} {native}")
+        elif kind == "view" and old == new[: len(old)]:
+            if self._definition(self.view(native)) != self._definition(name.sql):
+                self.execute_native(f"CREATE OR REPLACE VIEW {name.sql} AS {native}")
+        else:
+            grants = self.fetch_native(self.render("store/postgres_grants", name=name.sql)).to_series()
+            self.drop(kind, name)
+            for statement in (create, *grants):
+                self.execute_native(statement)
+        self.comment(kind, name, comment, column_comments)
+        if kind == "table":
+            self.execute_native(f"ANALYZE {name.sql}")
+
+    def _definition(self, view: str) -> str:
+        return str(self.fetch_native(f"SELECT pg_get_viewdef(to_regclass({quote_text(view)}))").item())
+
+    def drop(self, kind: str, name: Name) -> None:
+        """Our own views on it go too, as a build makes them again. Anyone else's stop it."""
+        if (
+            views := self.fetch_native(self.render("store/postgres_dependents", name=name.sql))
+            .to_series()
+            .to_list()
+        ):
+            raise StoreError(
+                f'The columns of "{name}" must change, and the view {", ".join(views)} depends on it. '
+                "Drop that view, run again, and create it again. Nothing was changed."
+            )
+        self.execute_native(f"DROP {kind} IF EXISTS {name.sql} CASCADE")
+
+
+def _type_of(column: psycopg.Column) -> tuple[str, pl.DataType]:
+    name = re.sub(r"\(.*\)", "", column.type_display)
+    if name != "numeric":
+        return _TYPES.get(name, _TYPES["text"])
+    if column.precision and column.precision <= 38:
+        return f"DECIMAL({column.precision},{column.scale})", pl.Decimal(column.precision, column.scale or 0)
+    return "DECIMAL(38,18)", pl.Decimal(38, 18)
+
+
+def _frame(rows: Sequence[tuple[Any, ...]], columns: Sequence[psycopg.Column]) -> pl.DataFrame:
+    return pl.DataFrame(rows, schema={column.name: _type_of(column)[1] for column in columns}, orient="row")
+
+
+def _declared(name: str, dtype: pl.DataType) -> str:
+    if isinstance(dtype, pl.Decimal):
+        return f"numeric({dtype.precision}, {dtype.scale})"
+    if isinstance(dtype, pl.Datetime):
+        return "timestamptz" if dtype.time_zone else "timestamp"
+    if dtype in (pl.Enum, pl.Categorical, pl.String):
+        return "text"
+    if found := [postgres for postgres, (_, polars) in _TYPES.items() if polars == dtype]:
+        return found[0]
+    raise StoreError(
+        f'The column "{name}" is {dtype}, which cannot be written to PostgreSQL. Cast it to text.'
+    )
+
+
+def _without_password(message: str, url: str) -> str:
+    """libpq quotes the parts of a URL that it cannot parse, which may be any piece of the password."""
+    passwords = re.findall(r"://[^:]*:(.*)@", url) + re.findall(r"password=([^&]*)", url)
+    pieces = {piece for text in passwords for piece in (text, unquote(text), *re.split(r"[@/:?&=]", text))}
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
+        message = message.replace(piece, "***")
+    return message

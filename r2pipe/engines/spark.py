@@ -1,0 +1,185 @@
+"""Spark. It has no transactions, so new data is written beside the old and a view is then repointed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
+from typing import Any, Literal
+
+import polars as pl
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from sqlglot import exp
+
+from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.errors import StoreError, first_line
+from r2pipe.templates import quote_text
+
+_SIGNED = {
+    pl.UInt8: pl.Int16,
+    pl.UInt16: pl.Int32,
+    pl.UInt32: pl.Int64,
+    pl.UInt64: pl.Decimal(20, 0),
+    pl.Null: pl.String,
+}
+_TYPES = {
+    "STRING": "VARCHAR", "INT": "INTEGER", "BINARY": "BLOB", "VOID": '"NULL"', "ARRAY<DOUBLE>": "DOUBLE[]",
+    "TIMESTAMP": "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NTZ": "TIMESTAMP",
+}  # fmt: skip
+
+
+class SparkEngine(Engine):
+    dialect = "spark"
+    driver_errors = (PySparkException, Py4JError)
+    has_transactions = False
+
+    def __init__(self, session: SparkSession) -> None:
+        super().__init__()
+        self.session = session
+        # Otherwise ${...} in a column name or a key would be expanded.
+        setting = "spark.sql.variable.substitute"
+        self.cleanup.callback(session.conf.set, setting, str(session.conf.get(setting)))
+        session.conf.set(setting, "false")
+
+    @classmethod
+    def from_configuration(cls, *, write: bool) -> "SparkEngine":
+        """The active session, or a new one as Spark's own configuration defines it."""
+        active = SparkSession.getActiveSession()
+        session = active or SparkSession.builder.getOrCreate()
+        forgetful = (
+            session.conf.get("spark.sql.catalogImplementation") == "in-memory"
+            and session.catalog.currentCatalog() == "spark_catalog"
+        )
+        if write and forgetful and not active:
+            raise StoreError(
+                "Spark is configured with an in-memory catalog, so the results would be lost when this "
+                "process ends. Set spark.sql.catalogImplementation to hive, or a default catalog."
+            )
+        return cls(session)
+
+    def explain_error(self, error: Exception) -> str:
+        raised = re.search(r"\[USER_RAISED_EXCEPTION\] (.*?)(?: SQLSTATE: \w+)?$", str(error), re.MULTILINE)
+        return raised[1] if raised else first_line(error)[:500]
+
+    def frame(self, sql: str) -> DataFrame:
+        """The query as a lazy frame, which outlives this engine."""
+        with self.running(native := self.translate(sql)):
+            return self.session.sql(native)
+
+    def _fetch(self, native: str) -> pl.DataFrame:
+        return pl.DataFrame(self.session.sql(native).toArrow())
+
+    def _execute(self, native: str) -> None:
+        self.session.sql(native)
+
+    def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
+        with self.running(native):
+            frame = self.session.sql(native)
+            schema, remaining = pl.DataFrame(frame.limit(0).toArrow()).schema, frame.toLocalIterator()
+            yield pl.DataFrame(list(map(tuple, islice(remaining, rows))), schema, orient="row")
+            while batch := list(map(tuple, islice(remaining, rows))):
+                yield pl.DataFrame(batch, schema, orient="row")
+
+    def describe(self, sql: str) -> dict[str, str]:
+        types = {name: spelled.upper() for name, spelled in self.frame(sql).dtypes}
+        return {name: _TYPES.get(spelled, spelled) for name, spelled in types.items()}
+
+    def upload(self, frame: pl.DataFrame) -> str:
+        with self.running("-- upload"):
+            return self.register(self.session.createDataFrame(frame.cast(_SIGNED).to_arrow()))  # type: ignore[arg-type]
+
+    def register(self, frame: Any) -> str:
+        name = self.temporary_name()
+        # Dropping a view uncaches its plan, which must therefore differ from the caller's.
+        frame.where("true").createTempView(name)
+        self.cleanup.callback(self.session.catalog.dropTempView, name)
+        return name
+
+    def materialize(self, sql: str) -> str:
+        name = self.register(self.frame(sql))
+        self.execute_native(f"CACHE LAZY TABLE {name}")
+        return name
+
+    def view(self, native: str) -> str:
+        with self.running(native):
+            # As a subquery it cannot be a command, which Spark would run at once.
+            return self.register(self.session.sql(f"SELECT * FROM (\n{native.rstrip().removesuffix(';')}\n)"))
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def transaction(self, lock: Name) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def is_table(self, table: exp.Table) -> bool:
+        return False  # Without snapshots, only a cached copy keeps the passes on the same rows.
+
+    def objects(self, schema: str | None) -> dict[str, Existing]:
+        catalog = self.session.catalog
+        with self.running("-- list tables"):
+            tables = catalog.listTables(schema) if not schema or catalog.databaseExists(schema) else []
+            if any(table.name == "r2pipe_runs" for table in tables):
+                catalog.refreshTable(
+                    self.quoted(Name("r2pipe_runs", schema))
+                )  # Another process may have added a run.
+        return {
+            table.name.lower(): Existing(
+                "view" if table.tableType == "VIEW" else "table", table.description or ""
+            )
+            for table in tables
+            if not table.name.startswith("r2pipe_tmp_")
+        }
+
+    def put(
+        self,
+        kind: Literal["table", "view"],
+        name: Name,
+        native: str,
+        comment: str,
+        column_comments: Mapping[str, str] = {},
+    ) -> None:
+        """A table is a view of data written just before. Column comments come from what a view reads."""
+        objects = self.objects(name.schema)
+        outdated = []
+        if kind == "table":
+            versions = {
+                int(found[1]): base
+                for base in objects
+                if (found := re.fullmatch(rf"r2pipe_v(\d+)_{name.base}", base))
+            }
+            data = name.sibling(f"r2pipe_v{max(versions, default=0) + 1}_{name.base}")
+            self.execute_native(
+                f"CREATE TABLE {self.quoted(data)} USING PARQUET COMMENT {_text(comment)} AS {native}"
+            )
+            native = f"SELECT * FROM {self.quoted(data)}"
+            outdated = [
+                versions[number] for number in sorted(versions)[:-1]
+            ]  # Readers may be on the last one.
+        if name.base in objects:
+            self.execute_native(f"ALTER VIEW {self.quoted(name)} AS {native}")
+        else:
+            self.execute_native(f"CREATE VIEW {self.quoted(name)} COMMENT {_text(comment)} AS {native}")
+        for base in outdated:
+            self.drop("table", name.sibling(base))
+
+    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str]) -> None:
+        types = self.frame(sql).dtypes
+        columns = ", ".join(
+            f"{self.quoted(Name(column))} {spelled} COMMENT {_text(column_comments.get(column, ''))}"
+            for column, spelled in types
+        )
+        # A run is then one partition, which can be read or dropped alone.
+        partition = "PARTITIONED BY (run_id)" if types[-1][0] == "run_id" else ""
+        self.execute_native(
+            f"CREATE TABLE {self.quoted(name)} ({columns}) USING PARQUET {partition} COMMENT {_text(comment)}"
+        )
+
+    def delete_run(self, name: Name, run_id: str) -> None:
+        self.execute_native(
+            f"ALTER TABLE {self.quoted(name)} DROP IF EXISTS PARTITION (run_id = {quote_text(run_id)})"
+        )
+
+
+def _text(text: str) -> str:
+    return exp.Literal.string(text).sql("spark")

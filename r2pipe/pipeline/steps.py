@@ -1,0 +1,226 @@
+"""What running each kind of node does: stage, audit, publish."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from r2pipe import binding
+from r2pipe.columns import Needs, Use, find_column, fold
+from r2pipe.engines.base import Engine
+from r2pipe.errors import DataError, EngineError, first_line
+from r2pipe.fitting import fit_rows
+from r2pipe.origin import Origin
+from r2pipe.pipeline import user_code
+from r2pipe.pipeline.data_tests import audit_regression, audit_rows
+from r2pipe.pipeline.graph import Graph, Node
+from r2pipe.results import Results
+from r2pipe.sources import open_rows
+from r2pipe.sources.contracts import Audit, with_contract
+from r2pipe.sources.frames import for_sql
+from r2pipe.sources.rows import Rows
+from r2pipe.sources.tables import open_table
+from r2pipe.spec import Reading, Spec
+from r2pipe.store import predictions, runs
+from r2pipe.store.ownership import replace_relation
+from r2pipe.store.publish import publish, require_fitted
+
+
+@dataclass
+class Outcome:
+    """Filled in as a node runs, so that a failure can tell how far it got."""
+
+    message: str = ""
+    warnings: list[str] = field(default_factory=list)
+    results: Results | None = None
+
+
+class Context:
+    """What a Python model is given."""
+
+    def __init__(self, step: "Step") -> None:
+        self._step = step
+        self.var = step.graph.config.templating.var
+
+    def ref(self, name: str) -> pl.DataFrame:
+        if not self._step.graph.may_read(self._step.node, name):
+            raise DataError(f'Read "{name}" through the model\'s own argument, so that the order is known.')
+        return self._step.engine.query(self._step.open(name).select)
+
+    source = ref
+
+
+@dataclass(frozen=True)
+class Step:
+    graph: Graph
+    engine: Engine
+    node: Node
+    outcome: Outcome
+
+    def run(self) -> None:
+        {
+            "source": self._source,
+            "model": self._python_model if self.node.is_python else self._sql_model,
+            "regression": self._regression,
+            "prediction": self._prediction,
+        }[self.node.kind]()
+
+    def open(self, name: str) -> Rows:
+        return replace(open_table(self.engine, self.graph.relation(name)), label=f'"{name}"')
+
+    def _source(self) -> None:
+        settings = self.node.settings
+        if settings.path:
+            self._store(self._checked(read_source(self.graph, self.node, self.engine)), self.node.name)
+        elif self.node.quarantines:
+            self._store(self._checked(open_table(self.engine, settings.table)), f"{self.node.name}_valid")
+        else:
+            self.outcome.warnings += audit_rows(
+                settings.tests, self._checked(open_table(self.engine, settings.table))
+            )
+            self.outcome.message = f"table {settings.table}"
+
+    def _sql_model(self) -> None:
+        engine, node, sql = self.engine, self.node, self.graph.model_sql(self.node)
+        try:
+            rows = Rows.of(engine, engine.view(sql), f'"{node.name}"', stable=False)
+        except EngineError as error:
+            raise DataError(f"{node.file}: {error}") from error
+        if node.settings.materialized == "table" or node.quarantines:
+            audited = node.contract or node.settings.tests
+            self._store(self._checked(rows.stabilized() if audited else rows), node.name)
+            return
+        self.outcome.warnings += audit_rows(node.settings.tests, self._checked(rows))
+        self._replace("view", node.name, sql)
+        self.outcome.message = "view"
+
+    def _python_model(self) -> None:
+        folder, file = self.graph.config.folder, self.node.place
+        with user_code.running_in(folder):
+            frame = user_code.call_model(folder / file, Context(self))
+        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            raise DataError(
+                f"{file}: model returned {type(frame).__name__}, not a Polars DataFrame or LazyFrame."
+            )
+        try:
+            relation = self.engine.load(for_sql(frame.lazy()))
+        except pl.exceptions.PolarsError as error:
+            line = user_code.last_return(self.node.code)
+            raise DataError(
+                f"{file}, line {line}: the frame that it returns cannot be computed: {first_line(error)}"
+            ) from error
+        self._store(self._checked(Rows.of(self.engine, relation, f'"{self.node.name}"')), self.node.name)
+
+    def _regression(self) -> None:
+        engine, settings, config = self.engine, self.node.settings, self.graph.config
+        rows, spec = self.open(settings.source), spec_of(self.node)
+        binding.needs_of(spec)(list(rows.types))
+        if self.node.contract:
+            rows = self._checked(rows.stabilized())
+        with engine.snapshot():
+            origin = Origin(self.graph.relation(settings.source), engine)
+            results = self.outcome.results = fit_rows(rows, spec, origin)
+        require_fitted(results)
+        self.outcome.warnings += audit_regression(settings.tests, results)
+        keep_runs = settings.keep_runs or config.settings.keep_runs
+        publish(
+            engine,
+            self.graph.target(self.node.name),
+            results,
+            keep_runs=keep_runs,
+            redact=config.templating.secrets.redact,
+        )
+        warned = (results.summary["n_warnings"] > 0).sum()
+        self.outcome.message += f"{results.n_fitted:,} of {results.summary.height:,} groups fitted"
+        self.outcome.message += f", {warned:,} with warnings" if warned else ""
+
+    def _prediction(self) -> None:
+        settings = self.node.settings
+        results = runs.read_run(self.engine, self.graph.target(settings.regression), None)
+        staged, statuses = predictions.stage(results, self.open(settings.source), settings.on_extrapolation)
+        if not statuses:
+            raise DataError(f'There are no rows in "{settings.source}", so there is nothing to score.')
+        self.outcome.warnings += audit_rows(settings.tests, staged, statuses)
+        predictions.publish_predictions(staged, self.graph.target(self.node.name))
+        self.outcome.message = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+
+    def _checked(self, rows: Rows) -> Rows:
+        """The rows that satisfy the node's contract. The others fail it, or go to its rejects table."""
+        if not self.node.contract:
+            return rows
+        audit = Audit(rows, self.node.contract)
+        if not self.node.quarantines:
+            audit.require_valid()
+            return rows
+        valid, rejects = audit.split()
+        name = f"{self.node.name}_rejects"
+        self._replace("table", name, self.engine.translate(f"SELECT * FROM {self.engine.load(rejects)}"))
+        if not audit.breaches:
+            return rows
+        self.outcome.warnings.append(f"quarantined in {name}: {'; '.join(map(str, audit.breaches))}")
+        return Rows.of(self.engine, self.engine.load(valid), rows.label)
+
+    def _store(self, rows: Rows, name: str) -> None:
+        self.outcome.warnings += audit_rows(self.node.settings.tests, rows)
+        self._replace("table", name, self.engine.translate(rows.select))
+        count = self.engine.query(f"SELECT count(*) AS n FROM {self.graph.target(name).sql}").item()
+        self.outcome.message = f"{count:,} rows"
+
+    def _replace(self, kind: Literal["table", "view"], name: str, native: str) -> None:
+        target = self.graph.target(name)
+        with self.engine.transaction(target):
+            replace_relation(
+                self.engine,
+                kind,
+                target,
+                native,
+                f"Built from {self.node.place}.",
+                f"project node {self.node.name.lower()}",
+            )
+
+
+def spec_of(node: Node) -> Spec:
+    return Spec.model_validate(node.settings.model_dump(include=set(Spec.model_fields)))
+
+
+def read_source(graph: Graph, node: Node, engine: Engine) -> Rows:
+    """A file source's rows, staged in the engine."""
+    config = graph.config
+    reading = Reading.model_validate(node.settings.model_dump(include=set(Reading.model_fields)))
+    needs = _needs_downstream(graph, node)
+    origin = Origin(config.folder / Path(node.settings.path).expanduser(), reading=reading)
+    with open_rows(
+        origin, with_contract(needs, node.contract) if node.contract else needs, config.settings, whole=True
+    ) as rows:
+        staged = Rows.of(engine, engine.load(rows.spooled()), f'"{node.name}"')
+    return replace(staged, from_text=rows.from_text)
+
+
+def _needs_downstream(graph: Graph, source: Node) -> Needs:
+    """A column is in use if a node that depends on the source mentions it. Only then can it be an error."""
+    nodes = graph.select(f"{source.name}+")
+    fits: list[Any] = [node.settings for node in nodes if node.kind == "regression"]
+    fits += [graph.nodes[node.settings.regression].settings for node in nodes if node.kind == "prediction"]
+    keys = {fold(name) for fit in fits for name in (*fit.by, *fit.categorical)}
+    texts = [node.code for node in nodes] + [test.expect or "" for test in source.settings.tests]
+    texts += [
+        str(text)
+        for fit in fits
+        for text in (fit.y, *fit.x, fit.time, fit.weight, fit.where, fit.holdout)
+        if text
+    ]
+    mentioned = fold("\n".join(texts))
+
+    def uses(columns: Sequence[str]) -> dict[str, Use]:
+        used = (
+            name
+            for name in columns
+            if name and re.search(rf"(?<!\w){re.escape(fold(name))}(?!\w)", mentioned)
+        )
+        found: dict[str, Use] = {find_column(name, columns): "value" for name in used if not name.isdigit()}
+        return found | {name: "key" for name in columns if fold(name) in keys}
+
+    return uses

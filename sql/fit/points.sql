@@ -1,0 +1,39 @@
+-- Rows to plot: a random sample of each group, and its most influential rows.
+{% set y = k - 1 %}
+{% include "fit/_leverages.sql" %},
+
+influences AS (
+    SELECT
+        *,
+        {{ w }}reach AS leverage,
+        {{ w }}v{{ y }} * v{{ y }} * {{ w }}reach / greatest((1 - {{ w }}reach) * (1 - {{ w }}reach), 0.000000000001) AS influence,
+        random() AS draw
+    FROM reaches
+),
+
+-- Filtering first leaves only a few rows to sort.
+candidates AS (
+    SELECT
+        gid,
+        z{{ axis }} AS x,
+        z{{ y }} AS y,
+        u{{ y }} AS residual,
+        {{ "z%d" % k if design.time else "CAST(NULL AS DOUBLE)" }} AS t,
+        coalesce(influence > notable OR leverage > {{ lone_leverage | double }}, false) AS influential,
+        CASE WHEN leverage > {{ lone_leverage | double }} THEN 1000000 ELSE influence END AS influence,
+        draw
+    FROM influences
+    WHERE draw < share OR influence > notable OR leverage > {{ lone_leverage | double }}
+),
+
+ranked AS (
+    SELECT
+        *,
+        row_number() OVER (PARTITION BY gid ORDER BY draw) AS by_chance,
+        row_number() OVER (PARTITION BY gid ORDER BY influence DESC) AS by_influence
+    FROM candidates
+)
+
+SELECT gid, x, y, residual, t, influential AND by_influence <= {{ most_influential }} AS influential
+FROM ranked
+WHERE by_chance <= {{ most_points }} OR (influential AND by_influence <= {{ most_influential }})
