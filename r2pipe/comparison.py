@@ -169,13 +169,13 @@ def _named_keys(table: pl.DataFrame, model: Results) -> list[pl.Series]:
 def _measures(name: str, model: Results) -> pl.DataFrame:
     """The summary, with enough about the outcome to tell whether two models saw the same rows."""
     y = len(model.design.predictors)
-    outcome = model.scoring.select("mean_weight", col("low", "high", "center").list.get(y))
+    outcome = model.scoring.select("mean_weight", "outcome_mean", col("low", "high").list.get(y))
     return (
         _positional(model.summary, model)
         .hstack(outcome)
         .with_columns(
             model=pl.lit(name),
-            raw_square=col("ss_tot") + col("mean_weight") * col("n_obs") * col("center") ** 2,
+            raw_square=col("ss_tot") + col("mean_weight") * col("n_obs") * col("outcome_mean") ** 2,
             held_spread=(col("holdout_rmse") ** 2 / (1 - col("holdout_r2"))).fill_nan(None),
         )
     )

@@ -223,6 +223,7 @@ class Scoring(Table):
     base_leverage: float = optional("The leverage of the mean row.")
     leverage_limit: float = optional("The largest unweighted leverage to accept.")
     mean_weight: float = optional("The weight that a new row is taken to have.")
+    outcome_mean: float = optional("The mean outcome; 0 without an intercept.")
     half_width: float = optional("The t quantile times sigma.")
     smearing: float = optional("Duan's correction, when the outcome is a logarithm.")
     signature: str = required("Identifies the scoring query that this row suits.")

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from duckdb import DuckDBPyConnection
-
 from r2pipe.engines.base import Engine
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import UsageError, require_extra
@@ -19,6 +17,11 @@ def is_spark(value: Any) -> bool:
     return any(cls.__module__.startswith("pyspark.sql") for cls in type(value).__mro__)
 
 
+def _is_duckdb(value: Any) -> bool:
+    # Not by class, since dbt hands its models a wrapper around the connection.
+    return hasattr(value, "query_progress")
+
+
 def dialect_of(target: Any) -> str:
     if is_spark(target) or (isinstance(target, str) and target == "spark"):
         return "spark"
@@ -28,7 +31,7 @@ def dialect_of(target: Any) -> str:
         raise UsageError(
             f'"{target.partition("://")[0]}://" is not supported. Use a DuckDB file, postgresql:// or spark.'
         )
-    if isinstance(target, str | os.PathLike | DuckDBPyConnection):
+    if isinstance(target, str | os.PathLike) or _is_duckdb(target):
         return "duckdb"
     raise UsageError(
         f"A {type(target).__name__} is not a database. Give a DuckDB file or connection, a postgresql:// URL "
@@ -57,6 +60,6 @@ def _open(target: Any, resources: Resources, write: bool, create: bool) -> Engin
         from r2pipe.engines.spark import SparkEngine
 
         return SparkEngine(target) if is_spark(target) else SparkEngine.from_configuration(write=write)
-    if isinstance(target, DuckDBPyConnection):
+    if _is_duckdb(target):
         return DuckDBEngine(target).limited(resources)
     return DuckDBEngine.open(Path(target).expanduser(), resources, write=write, create=write and create)

@@ -1,6 +1,8 @@
 """Translates DuckDB SQL for PostgreSQL and Spark: sqlglot, plus what it gets wrong or cannot know."""
 
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import sqlglot
@@ -8,75 +10,10 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
+from r2pipe.engines.overrides import OVERRIDES
 from r2pipe.errors import UsageError
 
 DIALECTS = ("duckdb", "postgres", "spark")
-
-# In each dialect's own SQL. {0} and so on are the arguments, already translated.
-_SPARK_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
-_NATIVE = {
-    "isfinite": {
-        "postgres": "(abs({0}) < CAST('Infinity' AS DOUBLE PRECISION))",
-        "spark": "(abs({0}) < CAST('Infinity' AS DOUBLE))",
-    },
-    "hash": {
-        "postgres": "(hashtextextended(CAST(ROW({all}) AS TEXT), 0) & 9223372036854775807)",
-        "spark": "(xxhash64({all}) & 9223372036854775807)",
-    },
-    # PostgreSQL has no function that raises, but a failed cast shows its text. concat defers it to run time.
-    "error": {"postgres": "CAST(concat({0}) AS BOOLEAN)", "spark": "raise_error({0})"},
-    "typeof": {"postgres": "CAST(pg_typeof({0}) AS TEXT)", "spark": "typeof({0})"},
-    "whole_row": {"postgres": "{0}", "spark": "struct({0}.*)"},
-    "fields": {"postgres": "({0}).*", "spark": "{0}.*"},
-    "entry": {"postgres": "{0}[{1}]", "spark": "try_element_at({0}, {1})"},
-    "approx_count": {"postgres": "count(DISTINCT {0})", "spark": "approx_count_distinct({0})"},
-    "significant": {
-        "postgres": "CAST(CASE WHEN abs({0}) < 1e308 THEN CAST(to_char({0}, '9.' || repeat('9', {1} - 1) || 'EEEE') "
-        "AS DOUBLE PRECISION) ELSE {0} END AS TEXT)",
-        "spark": r"regexp_replace(format_string('%.{1}g', {0}), '(?:\\.0+|(\\.\\d*?[1-9])0+)(e|$)', '$1$2')",
-    },
-    # These three give the same answer in every session time zone.
-    "utc": {
-        "postgres": "(to_timestamp(EXTRACT(EPOCH FROM {0})) AT TIME ZONE 'UTC')",
-        "spark": f"CASE WHEN typeof({{0}}) = 'timestamp' THEN {_SPARK_EPOCH} + unix_micros(CAST({{0}} AS TIMESTAMP)) "
-        "* INTERVAL '0.000001' SECOND ELSE CAST({0} AS TIMESTAMP_NTZ) END",
-    },
-    "epoch": {
-        "postgres": "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-        "spark": f"CAST(CAST({{0}} - {_SPARK_EPOCH} AS DECIMAL(20, 6)) AS DOUBLE)",
-    },
-    "from_millis": {
-        "postgres": "(to_timestamp({0} / 1000.0) AT TIME ZONE 'UTC')",
-        "spark": f"({_SPARK_EPOCH} + {{0}} * INTERVAL '0.001' SECOND)",
-    },
-    "days_between": {"postgres": "({0} - {1})", "spark": "datediff({0}, {1})"},
-    "round": {"postgres": "round(CAST({0} AS NUMERIC), {1})", "spark": "round({0}, {1})"},
-    "nearest": {"postgres": "{0}", "spark": "rint({0})"},
-    "mod": {"postgres": "mod(CAST({0} AS NUMERIC), CAST({1} AS NUMERIC))", "spark": "(({0}) % ({1}))"},
-    "quotient": {"postgres": "(({0}) / ({1}))", "spark": "(({0}) div ({1}))"},
-    "dow": {"postgres": "CAST(EXTRACT(DOW FROM {0}) AS INT)", "spark": "(dayofweek({0}) - 1)"},
-    "isodow": {"postgres": "CAST(EXTRACT(ISODOW FROM {0}) AS INT)", "spark": "(weekday({0}) + 1)"},
-    "part": {"postgres": "CAST(EXTRACT({1} FROM {0}) AS INT)", "spark": "EXTRACT({1} FROM {0})"},
-    # What follows runs inside try(), and gives NULL where the engine would raise and fail every group.
-    "positive": dict.fromkeys(DIALECTS, "CASE WHEN {0} > 0 THEN {0} END"),
-    "not_negative": dict.fromkeys(DIALECTS, "CASE WHEN {0} >= 0 THEN {0} END"),
-    "moderate": {
-        "postgres": "CASE WHEN abs({0}) > 1e150 THEN NULL WHEN abs({0}) < 1e-150 THEN 0 ELSE {0} END",
-        "spark": "({0})",
-    },
-    "exp": {"postgres": "CASE WHEN {0} < -700 THEN 0 WHEN {0} < 709 THEN exp({0}) END", "spark": "exp({0})"},
-    "pow": {
-        "postgres": "CASE WHEN {0} = 0 THEN CASE WHEN {1} >= 0 THEN power({0}, {1}) END "
-        "WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL WHEN ({1}) * ln(abs({0})) < -700 THEN 0 "
-        "WHEN ({1}) * ln(abs({0})) < 709 THEN power({0}, {1}) END",
-        "spark": "power({0}, {1})",
-    },
-    "to_double": {
-        "postgres": r"CASE WHEN CAST({0} AS TEXT) ~ '^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?[0-2]?\d?\d)?\s*$' "
-        "THEN CAST({0} AS DOUBLE PRECISION) END",
-        "spark": "try_cast({0} AS DOUBLE)",
-    },
-}
 
 _DATE_PARTS: dict[type[exp.Expr], str] = {
     exp.Year: "year", exp.Quarter: "quarter", exp.Month: "month", exp.Week: "week", exp.WeekOfYear: "week",
@@ -91,7 +28,13 @@ _TESTED = (
     exp.Pow, exp.Round, exp.Sign, exp.Sin, exp.Sqrt, exp.TimeToUnix, exp.Try, exp.TryCast, exp.UnixToTime,
     exp.Upper, *_DATE_PARTS,
 )  # fmt: skip
-_TESTED_NAMES = ("epoch_us", "printf", "isfinite")
+_ARITHMETIC = (exp.Mul, exp.Div, exp.Sub)
+_REWRITTEN = (exp.Func, exp.IntDiv, exp.Mod, exp.Bracket, exp.Column, *_ARITHMETIC)
+# PostgreSQL inlines a step's columns at every use, and so repeats their work. OFFSET 0 stops that.
+_FENCED_STEPS = (
+    "terms", "deviations", "coordinates", "scaled", "reaches", "residuals", "left_out", "errors", "measured",
+    "judged", "predicted",
+)  # fmt: skip
 
 Native = Callable[..., exp.Expr]
 
@@ -112,50 +55,54 @@ def translate(sql: str, dialect: str) -> str:
 
     def native(name: str, *arguments: exp.Expr | str) -> exp.Expr:
         texts = [each if isinstance(each, str) else each.sql(dialect) for each in arguments]
-        return exp.Var(this=_NATIVE[name][dialect].format(*texts, all=", ".join(texts)))
+        return exp.Var(this=OVERRIDES[name][dialect].format(*texts, all=", ".join(texts)))
 
     tree = sqlglot.parse_one(sql, read="duckdb")
+    # Indenting would change a name or a value that holds a line break.
+    pretty = not any("\n" in node.name for node in tree.find_all(exp.Identifier, exp.Literal))
     # Children come before parents, and each node's context is noted before anything under it changes.
     nodes = [(node, _note(node, dialect)) for node in tree.dfs() if isinstance(node, _REWRITTEN)]
     for node, note in reversed(nodes):
-        changed = _guarded(node, note, native) if note.guarded else None
+        changed = _guarded(node, note, native) if note.in_try else None
         changed = changed or _corrected(node, note, native, dialect)
         if changed is not None:
             node.replace(changed)
-    if dialect == "postgres":
-        _fence(tree)
-    return tree.sql(dialect, comments=False, pretty=len(sql) < 50_000)
+    for step in tree.find_all(exp.CTE) if dialect == "postgres" else ():
+        if step.alias in _FENCED_STEPS:
+            step.this.set("offset", exp.Offset(expression=exp.Literal.number(0)))
+    return tree.sql(dialect, copy=False, comments=False, pretty=pretty)
 
 
-_REWRITTEN = (exp.Func, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Sub, exp.Bracket, exp.Column)
-
-
+@dataclass(frozen=True)
 class _Note:
     """What is known of a node while it is still DuckDB's."""
 
-    def __init__(self, node: exp.Expr) -> None:
-        self.guarded = not isinstance(node, exp.Column) and node.find_ancestor(exp.Try) is not None
-        operands = (
-            [node.this, node.expression] if self.guarded and isinstance(node, exp.Mul | exp.Div) else []
-        )
-        self.real = [_is_real(operand) for operand in operands]
-        self.of_dates = isinstance(node, exp.Sub) and all(
-            isinstance(side, exp.Cast) and side.to.is_type("date") for side in (node.this, node.expression)
-        )
-        self.of_condition = isinstance(node, exp.Cast) and isinstance(
-            node.this.unnest(), exp.Predicate | exp.Connector | exp.Not
-        )
+    in_try: bool
+    real_operands: list[str]
+    of_dates: bool
+    of_condition: bool
 
 
 def _note(node: exp.Expr, dialect: str) -> _Note:
-    note = _Note(node)
+    in_try = node.find_ancestor(exp.Try) is not None
     tested = isinstance(node, _TESTED) or (
-        isinstance(node, exp.Anonymous) and node.name.lower() in _TESTED_NAMES
+        isinstance(node, exp.Anonymous) and node.name.lower() == "epoch_us"
     )
-    if note.guarded and isinstance(node, exp.Func) and not tested:
+    if in_try and isinstance(node, exp.Func) and not tested:
         name = node.sql("duckdb").partition("(")[0].lower()
         raise UsageError(f"{name} is not supported in a term on {dialect}. Compute it as a column first.")
-    return note
+    sides = (
+        {side: node.args[side] for side in ("this", "expression")} if isinstance(node, _ARITHMETIC) else {}
+    )
+    return _Note(
+        in_try=in_try,
+        real_operands=[side for side, operand in sides.items() if in_try and _is_real(operand)],
+        of_dates=all(
+            isinstance(operand, exp.Cast) and operand.to.is_type("date") for operand in sides.values()
+        ),
+        of_condition=isinstance(node, exp.Cast)
+        and isinstance(node.this.unnest(), exp.Predicate | exp.Connector | exp.Not),
+    )
 
 
 def _is_real(operand: exp.Expr) -> bool:
@@ -169,9 +116,8 @@ def _is_real(operand: exp.Expr) -> bool:
 def _guarded(node: exp.Expr, note: _Note, native: Native) -> exp.Expr | None:
     """Inside try(): the same value where DuckDB has one, and NULL elsewhere."""
     if isinstance(node, exp.Mul | exp.Div):
-        for side, real in zip(("this", "expression"), note.real, strict=True):
-            if real:
-                node.set(side, native("moderate", node.args[side]))
+        for side in note.real_operands:
+            node.set(side, native("moderate", node.args[side]))
     match node:
         case exp.Div() | exp.IntDiv() | exp.Mod():
             node.set("expression", exp.Nullif(this=node.expression, expression=exp.Literal.number(0)))
@@ -197,8 +143,8 @@ def _corrected(node: exp.Expr, note: _Note, native: Native, dialect: str) -> exp
             return exp.paren(node.this, copy=False)
         case exp.Anonymous() if node.name.lower() in ("isfinite", "hash", "error", "whole_row"):
             return native(node.name.lower(), *node.expressions)
-        case exp.Anonymous() if node.name.lower() == "printf":
-            return native("significant", node.expressions[1], node.expressions[0].name.strip("%.g"))
+        case exp.Format() if digits := re.fullmatch(r"%\.(\d+)g", node.name):
+            return native("significant", node.expressions[0], digits[1])
         case exp.Anonymous() if node.name.lower() == "epoch_us" and isinstance(node.parent, exp.UnixToTime):
             return native("utc", node.expressions[0])
         case exp.UnixToTime():
@@ -214,7 +160,7 @@ def _corrected(node: exp.Expr, note: _Note, native: Native, dialect: str) -> exp
         case exp.Column() if node.is_star and node.table == "input_row":
             return native("fields", node.table)
         case exp.Bracket() if node.expressions[0].is_int:
-            return native("entry", node.this, str(node.expressions[0].to_py() + 1))
+            return native("entry", node.this, node.expressions[0])
         case exp.Sub() if note.of_dates:
             return native("days_between", node.this, node.expression)
         case exp.Log():
@@ -244,27 +190,4 @@ def _corrected(node: exp.Expr, note: _Note, native: Native, dialect: str) -> exp
 def _date_part(part: str, value: exp.Expr, native: Native) -> exp.Expr:
     if part not in _DATE_PARTS.values():
         raise UsageError(f"The date part {part} is supported on DuckDB only. Compute it as a column first.")
-    return native(part, value) if part in _NATIVE else native("part", value, part.upper())
-
-
-def _fence(tree: exp.Expr) -> None:
-    """PostgreSQL inlines a step's columns at every use, and so repeats their work. OFFSET 0 stops that."""
-    for step in tree.find_all(exp.CTE):
-        query = step.this
-        if step.alias in _FENCED and isinstance(query, exp.Select):
-            query.set("offset", exp.Offset(expression=exp.Literal.number(0)))
-
-
-_FENCED = (
-    "terms",
-    "deviations",
-    "coordinates",
-    "scaled",
-    "reaches",
-    "residuals",
-    "left_out",
-    "measured",
-    "judged",
-    "predicted",
-    "errors",
-)
+    return native(part, value) if part in OVERRIDES else native("part", value, part.upper())

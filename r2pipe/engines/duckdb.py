@@ -94,9 +94,18 @@ class DuckDBEngine(Engine):
             yield pl.DataFrame(next(reader, None) or reader.schema.empty_table())
             yield from map(pl.DataFrame, reader)
 
+    @contextmanager
+    def running(self, native: str) -> Iterator[None]:
+        try:
+            with super().running(native):
+                yield
+        except (EngineError, RuntimeError) as error:
+            # DuckDB reports Ctrl-C as an error, which a build would record and then carry on from.
+            if re.search("^Query interrupted|^INTERRUPT|failed: KeyboardInterrupt", str(error)):
+                raise KeyboardInterrupt from error
+            raise
+
     def explain_error(self, error: Exception) -> str:
-        if isinstance(error, duckdb.InterruptException):
-            raise KeyboardInterrupt from error
         message = first_line(error)
         hint = re.search(r"^(Did you mean|Candidate bindings:) .*", str(error), re.MULTILINE)
         return f"{message} {hint[0]}" if hint else message

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC
 from itertools import islice
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import polars as pl
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from r2pipe.engines.base import Engine, Existing, Name
@@ -27,6 +29,9 @@ _TYPES = {
     "STRING": "VARCHAR", "INT": "INTEGER", "BINARY": "BLOB", "VOID": '"NULL"', "ARRAY<DOUBLE>": "DOUBLE[]",
     "TIMESTAMP": "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NTZ": "TIMESTAMP",
 }  # fmt: skip
+# While the engine is open. The first would expand ${...} in a column name or a key, and the second takes
+# time exponential in the number of terms.
+_SWITCHED_OFF = ("spark.sql.variable.substitute", "spark.sql.constraintPropagation.enabled")
 
 
 class SparkEngine(Engine):
@@ -37,10 +42,9 @@ class SparkEngine(Engine):
     def __init__(self, session: SparkSession) -> None:
         super().__init__()
         self.session = session
-        # Otherwise ${...} in a column name or a key would be expanded.
-        setting = "spark.sql.variable.substitute"
-        self.cleanup.callback(session.conf.set, setting, str(session.conf.get(setting)))
-        session.conf.set(setting, "false")
+        for setting in _SWITCHED_OFF:
+            self.cleanup.callback(session.conf.set, setting, str(session.conf.get(setting)))
+            session.conf.set(setting, "false")
 
     @classmethod
     def from_configuration(cls, *, write: bool) -> "SparkEngine":
@@ -76,9 +80,18 @@ class SparkEngine(Engine):
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         with self.running(native):
             frame = self.session.sql(native)
-            schema, remaining = pl.DataFrame(frame.limit(0).toArrow()).schema, frame.toLocalIterator()
-            yield pl.DataFrame(list(map(tuple, islice(remaining, rows))), schema, orient="row")
-            while batch := list(map(tuple, islice(remaining, rows))):
+            schema = pl.DataFrame(frame.limit(0).toArrow()).schema
+            # Spark hands over an instant as this machine's local time, without saying so.
+            zoned = [getattr(dtype, "time_zone", None) for dtype in schema.dtypes()]
+            remaining = (
+                [
+                    value.astimezone(UTC) if zone and value else value
+                    for value, zone in zip(row, zoned, strict=True)
+                ]
+                for row in frame.toLocalIterator()
+            )
+            yield pl.DataFrame(list(islice(remaining, rows)), schema, orient="row")
+            while batch := list(islice(remaining, rows)):
                 yield pl.DataFrame(batch, schema, orient="row")
 
     def describe(self, sql: str) -> dict[str, str]:
@@ -87,7 +100,10 @@ class SparkEngine(Engine):
 
     def upload(self, frame: pl.DataFrame) -> str:
         with self.running("-- upload"):
-            return self.register(self.session.createDataFrame(frame.cast(_SIGNED).to_arrow()))  # type: ignore[arg-type]
+            table = frame.cast(_SIGNED).to_arrow()  # type: ignore[arg-type]
+            # Left to itself, Spark would read a time without a zone in the session's.
+            schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+            return self.register(self.session.createDataFrame(table, schema))
 
     def register(self, frame: Any) -> str:
         name = self.temporary_name()

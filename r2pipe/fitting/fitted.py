@@ -54,9 +54,24 @@ class Fitted:
         return self.design.spec.intercept / self.solution.weight
 
     @cached_property
+    def loadings(self) -> Floats:
+        """(k, groups): the outcome as a combination of u, which is the last row of the factor's inverse."""
+        factor = self.solution.factor
+        loadings = np.ones_like(factor[0])
+        for j in reversed(range(len(factor) - 1)):
+            loadings[j] = -(loadings[j + 1 :] * factor[j + 1 :, j]).sum(axis=0)
+        return loadings
+
+    @cached_property
+    def outcome_offset(self) -> Floats:
+        """The outcome's mean less its center."""
+        offset: Floats = (self.loadings * self.solution.remainder).sum(axis=0)
+        return offset
+
+    @cached_property
     def effects(self) -> Floats:
         """(terms, groups): the coefficients of the unit-length coordinates."""
-        return self.solution.loadings[:-1] * np.sqrt(self.solution.pivots[:-1])
+        return self.loadings[:-1] * np.sqrt(self.solution.pivots[:-1])
 
     @cached_property
     def ss_model(self) -> Floats:

@@ -59,6 +59,7 @@ def scoring(fitted: Fitted, low: Floats, high: Floats, statistics: pl.DataFrame)
         base_leverage=pl.Series(fitted.base_leverage),
         leverage_limit=LEVERAGE_FACTOR * pl.col("max_reach"),
         mean_weight=pl.Series(solution.weight / solution.n),
+        outcome_mean=pl.Series(solution.center[-1] + fitted.outcome_offset),
         half_width=pl.Series(fitted.t_critical * fitted.sigma),
     )
 

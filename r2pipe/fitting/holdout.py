@@ -39,7 +39,7 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> dict[str
             "scale": training.scale,
             "slack": solution.slack,
             "base_leverage": training.base_leverage,
-            "outcome_mean": (solution.loadings * solution.remainder).sum(axis=0),
+            "outcome_mean": training.outcome_offset,
             "half_width": training.t_critical * sigma,
             **{name: values[groups] for name, values in by_time.items()},
         },

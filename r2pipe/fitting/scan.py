@@ -1,6 +1,6 @@
 """Runs the passes over the rows. Each returns one small record per group."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any, Literal
@@ -49,7 +49,7 @@ class Scanner:
     engine: Engine
     source: str
     design: Design
-    keys: pl.DataFrame | None = None
+    keys: Iterable[pl.Series] = ()
 
     def run(self, template: str, /, **context: Any) -> pl.DataFrame:
         return self.engine.query(self._render(template, **context))
@@ -124,14 +124,15 @@ class Scanner:
 
         `basis` and `known` (further values or lists that the query reads) cover `groups`, by default all.
         """
-        assert self.keys is not None
-        keys = self.keys if groups is None else self.keys[groups]
+        keys = [key if groups is None else key.gather(groups) for key in self.keys]
         gid = pl.int_range(basis.center.shape[1], dtype=pl.Int32, eager=True).alias("gid")
         values = {
             name: to_lists(array) if array.ndim == 2 else pl.Series(array, nan_to_null=True)
             for name, array in known.items()
         }
-        table = pl.DataFrame({**keys.to_dict(), "gid": gid, **basis_columns(basis), **values})
+        table = pl.DataFrame(
+            {**{key.name: key for key in keys}, "gid": gid, **basis_columns(basis), **values}
+        )
         return self.run(
             template,
             groups=self.engine.upload(table),

@@ -53,7 +53,6 @@ class Solution(Basis):
     min_weight: Floats  # (groups)
     noise: Floats  # (k, groups): the round-off of one value of each variable
     spread: Floats  # (k, groups): each variable's sum of squares
-    loadings: Floats  # (k, groups): the outcome as a combination of u
     pivots: Floats  # (k, groups), 0 where aliased
     aliased: Mask  # (k, groups): u is round-off; for the outcome, that is a perfect fit
     slack: Floats  # (k, groups): no fitted row's aliased u is farther from 0
@@ -123,7 +122,6 @@ def solve(
         min_weight=min_weight,
         noise=extent.noise() + ARITHMETIC_NOISE * reach,
         spread=spread,
-        loadings=np.repeat(np.eye(k)[-1][:, None], groups, axis=1),
         pivots=spread,
         aliased=constant,
         slack=remainder,
@@ -188,10 +186,28 @@ def _refine(solution: Solution, groups: Index, intercept: bool, rescan: Rescan) 
         if not groups.size:
             return
         prior = solution.take(groups)
+        _shorten(prior, intercept)
         moments = rescan(groups, prior)
         refined = _eliminate(prior, moments, np.sqrt(_diagonal(moments.products)), intercept)
         solution.put(groups, refined)
         groups = groups[~refined.converged & np.isfinite(refined.pivots).all(axis=0)]
+
+
+def _shorten(basis: Solution, intercept: bool) -> None:
+    """Round a basis to few bits where that hardly changes it.
+
+    Any nearly right basis serves for the next pass, and with a short one u is exact for whole numbers.
+    """
+    norms = np.sqrt(basis.spread)
+    mantissa, exponent = np.frexp(basis.factor)
+    short = np.ldexp(mantissa.astype(np.float32).astype(np.float64), exponent)
+    harmless = (np.abs(short - basis.factor) * norms[None]).sum(axis=1) < 1e-3 * np.sqrt(basis.pivots)
+    basis.factor = np.where(harmless[:, None], short, basis.factor)
+    if intercept:
+        grid = np.ldexp(1.0, np.frexp(norms / np.sqrt(basis.weight))[1] - 6)
+        center = np.where(norms > 0, np.round(basis.center / grid) * grid, basis.center)
+        basis.remainder += (basis.factor * (basis.center - center)[None]).sum(axis=1)
+        basis.center = center
 
 
 def _eliminate(prior: Solution, moments: Moments, norms: Floats, intercept: bool) -> Solution:
@@ -199,7 +215,7 @@ def _eliminate(prior: Solution, moments: Moments, norms: Floats, intercept: bool
     k, groups = moments.sums.shape
     products = moments.centered() if intercept else moments.products.copy()
     remainder = prior.remainder + moments.sums / moments.weight if intercept else prior.remainder.copy()
-    factor, loadings, step = prior.factor, prior.loadings, identity(k, groups)
+    factor, step = prior.factor, identity(k, groups)
     pivots, slack = np.empty((k, groups)), np.empty((k, groups))
     aliased, accurate = np.empty((k, groups), dtype=bool), np.empty((k, groups), dtype=bool)
     sum_error = np.minimum(EPSILON * (64 + moments.n), MAX_SUM_ERROR)
@@ -227,7 +243,6 @@ def _eliminate(prior: Solution, moments: Moments, norms: Floats, intercept: bool
         step[rest, done] -= multipliers[:, None] * step[j, done][None]
         factor[rest, done] -= multipliers[:, None] * factor[j, done][None]
         remainder[rest] -= multipliers * remainder[j]
-        loadings[j] += (multipliers * loadings[rest]).sum(axis=0)
 
     # With no residual degree of freedom left, more digits would change nothing.
     saturated = accurate[:-1].sum(axis=0) + intercept >= moments.n

@@ -5,7 +5,6 @@ import gzip
 import io
 import logging
 import re
-import shutil
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -49,8 +48,11 @@ def read_delimited(path: str, label: str, needs: Needs, encoding: str, copy: Pat
             if "\0" in "".join(head):
                 raise UnicodeError
             header = find_header(head, label, needs)
-            rows.writelines(head[header.end_line :])
-            shutil.copyfileobj(file, rows, COPY_CHARACTERS)
+            text = "".join(head[header.end_line :])
+            while text := text + file.read(COPY_CHARACTERS) + file.readline():
+                # A line of spaces is as blank as an empty one. Looking first is much quicker.
+                rows.write(re.sub(r"(?m)^ +$", "", text) if " \n" in text else text)
+                text = ""
     except UnicodeError:
         raise DataError(
             f"{label} is not {encoding} text. Give its encoding, as in encoding='cp1252' (--encoding) for "

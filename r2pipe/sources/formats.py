@@ -36,6 +36,7 @@ class TextColumn:
     use: Use
     # Each format that fits; two of them while rivals are unsettled.
     fitting: tuple[str, ...] = ("text",)
+    currency: str = ""
 
     @property
     def format(self) -> str:
@@ -123,6 +124,8 @@ class _Typer:
         for i, column in enumerate(self._columns):
             if len(column.fitting) > 1:
                 column.fitting = (self._settle(i, column, settled, whole=text == self._text),)
+            if column.format in ("point", "comma"):
+                column.currency = self._currency(i, column)
         table = self._engine.materialize(
             self._engine.render("read/convert", columns=self._columns, text=text)
         )
@@ -207,6 +210,15 @@ class _Typer:
             f'{self._place(column, value)}: "{column.name}" is ambiguous. "{value}" may have {doubt}, '
             f"and no other value settles it. Give {fix}."
         )
+
+    def _currency(self, i: int, column: TextColumn) -> str:
+        found = self._engine.run("read/currencies", values=self._values(i)).to_series()
+        if len(found) > 1:
+            raise DataError(
+                f'{self._files[0].label}: "{column.name}" has more than one currency ({", ".join(found)}). '
+                "Convert them to one."
+            )
+        return "".join(found)
 
     def _place(self, column: TextColumn, value: str) -> str:
         for file in self._files:

@@ -92,7 +92,8 @@ def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
 def log_failure(engine: Engine, name: Name, error: str, **values: Any) -> None:
     with engine.transaction(name):
         objects = engine.objects(name.schema)
-        read_log(engine, name.schema, objects)
+        if read_log(engine, name.schema, objects).filter(name=name.base, run_id=values["run_id"]).height:
+            return  # What failed came after its commit.
         if name.schema and not objects:
             engine.create_schema(name.schema)
         log_run(engine, name, objects, **values, status="failed", error=error)

@@ -7,6 +7,9 @@ SELECT
     {{ formats.text(v) }}
     {%- else %}
     coalesce(
+        {% if column.format in ("point", "comma") %}
+        CASE WHEN {{ formats.currency_of(v) }} <> {{ column.currency | text }} THEN error('another currency') END,
+        {% endif %}
         {{ formats[column.format](v) }},
         CASE WHEN {{ "NOT " ~ formats.is_missing(v) if column.markers else v ~ " IS NOT NULL" }} THEN error('misfit') END
     )

@@ -29,9 +29,13 @@ CASE lower({{ v }}) WHEN 'true' THEN true WHEN 'false' THEN false END
 CASE WHEN {{ v }} LIKE '____-__-__' THEN TRY_CAST({{ v }} AS DATE) END
 {%- endmacro %}
 
+{% set currency = "(?:[A-Z]{0,2}\\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)" %}
+{% macro currency_of(v) %}
+CASE WHEN TRY_CAST({{ v }} AS DOUBLE) IS NULL THEN nullif(regexp_extract({{ v }}, '{{ currency }}'), '') END
+{%- endmacro %}
+
 {#- A number with a currency, grouped digits, a percent sign, or a minus as accountants write it. -#}
 {% macro dressed(v, mark, grouping) %}
-{% set currency = "(?:[A-Z]{0,2}\\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)" %}
 {% set space = "[ \\x{A0}\\x{202F}]" %}
 {% set group = "[%s \\x{A0}\\x{202F}''’]" % grouping %}
 {% set whole = "(?:[1-9]\\d{0,2}(?:%s\\d{3})+|[1-9]\\d?(?:,\\d\\d)+%s\\d{3}|\\d+)" % (group, "," if grouping == "," else "$^") %}

@@ -1,0 +1,4 @@
+name: ads
+profile: ads
+flags:
+  send_anonymous_usage_stats: false

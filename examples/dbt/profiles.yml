@@ -1,0 +1,6 @@
+ads:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: ads.duckdb

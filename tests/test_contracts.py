@@ -1,0 +1,70 @@
+import pandera.polars as pa
+import polars as pl
+import pytest
+from helpers import DATA, sales
+from pandera.config import config_context
+
+import r2pipe
+
+
+class Sales(pa.DataFrameModel):
+    store: int
+    week: int
+    price: float = pa.Field(gt=0)
+    season: str = pa.Field(isin=["spring", "summer", "winter"])
+
+    class Config:
+        unique = ("store", "week")
+
+    @pa.dataframe_check
+    @classmethod
+    def units_are_plausible(cls, data):
+        return data.lazyframe.select(pl.col("units") < 100 * pl.col("units").median())
+
+    @pa.check("price")
+    @classmethod
+    def cheap_on_average(cls, data):
+        return data.lazyframe.select(pl.col(data.key).mean() < 10)
+
+
+def last(value, name):
+    return pl.when(pl.int_range(pl.len()) == pl.len() - 1).then(pl.lit(value)).otherwise(name).alias(name)
+
+
+@pytest.fixture(scope="module")
+def many():
+    return sales(3, 100_000)
+
+
+def test_valid_rows_pass(many):
+    assert r2pipe.fit(many.lazy(), "units", "price", schema=Sales).summary["n_obs"].item() == 300_000
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ([last(-2.5, "price")], "price fails greater_than(0) in 1 row, such as -2.5"),
+        ([last(None, "season")], "season fails not_null in 1 row, such as NULL"),
+        ([last(0, "store"), last(0, "week")], "store, week fails unique in 2 rows, such as (0, 0)"),
+        ([last(1e9, "units")], "the table fails units_are_plausible in 1 row"),
+        ([last(1e9, "price")], "price fails cheap_on_average"),
+        ([pl.col("week").cast(float)], "expected column 'week' to have type Int64"),
+    ],
+)
+def test_the_last_row_counts_as_much_as_the_first(many, change, message):
+    with config_context(validation_enabled=False), pytest.raises(r2pipe.ContractError) as error:
+        r2pipe.fit(many.with_columns(change).lazy(), "units", "price", schema=Sales)
+    assert message in str(error.value)
+
+
+def test_a_missing_column():
+    with pytest.raises(r2pipe.ContractError, match="column 'season' not in"):
+        r2pipe.fit(sales().drop("season"), "units", "price", schema=Sales)
+
+
+def test_a_file_is_read_as_the_contract_declares():
+    columns = {"store": pa.Column(str), "orders": pa.Column(float), "spend": pa.Column(float)}
+    arguments = {"source": DATA / "as-saved" / "typed-header.tsv", "y": "orders", "x": "spend"}
+    assert r2pipe.fit(**arguments, schema=pa.DataFrameSchema(columns)).n_fitted == 1
+    with pytest.raises(r2pipe.ContractError, match=r"spend fails dtype\(Int64\) in 20 rows, such as 1125.5"):
+        r2pipe.fit(**arguments, schema=pa.DataFrameSchema(columns | {"spend": pa.Column(int)}))

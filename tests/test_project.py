@@ -1,0 +1,366 @@
+"""Projects: the graph, tests, secrets, export and mistakes."""
+
+import json
+import logging
+import shutil
+import textwrap
+
+import duckdb
+import polars as pl
+import pytest
+from helpers import Backend, sales
+
+import r2pipe
+
+CONFIG = """\
+database: warehouse.duckdb
+vars: {last_week: 99}
+sources:
+  raw: {path: sales.csv}
+regressions:
+  demand:
+    from: weekly
+    y: ln(units)
+    x: [ln(price), promo]
+    by: store
+predictions:
+  planned: {regression: demand, from: plans}
+"""
+FILES = {
+    "models/weekly.sql": "select * from {{ source('raw') }} where week <= {{ var('last_week') }};",
+    "models/plans.py": "import polars as pl\n\ndef model(ctx):\n    return ctx.ref('weekly').lazy().with_columns(pl.col('price') * 1.1)\n",
+    "models/marts/apart.sql": "{{ config(materialized='table') }} select 1 as one",
+    "contracts.py": """\
+        import pandera.polars as pa
+
+        class Sales(pa.DataFrameModel):
+            store: int
+            price: float = pa.Field(gt=0)
+        """,
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.database = folder, folder / "warehouse.duckdb"
+        self.write({"r2pipe.yml": CONFIG, **FILES})
+        self.load(sales())
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(textwrap.dedent(text))
+
+    def edit(self, old, new, file="r2pipe.yml"):
+        assert old in (text := (self.folder / file).read_text())
+        (self.folder / file).write_text(text.replace(old, new, 1))
+
+    def load(self, rows):
+        rows.write_csv(self.folder / "sales.csv")
+
+    def query(self, sql):
+        with duckdb.connect(self.database, read_only=True) as connection:
+            return connection.execute(sql).fetchall()
+
+    def outcomes(self, field="status"):
+        results = json.loads((self.folder / "target" / "run_results.json").read_text())["results"]
+        return {result["name"]: result[field] for result in results}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_the_starter_project_builds(cli):
+    assert cli("init", "demo").code == 0
+    run = cli("build", "demo")
+    assert (run.code, run.err.count("\n")) == (0, 5)
+    assert "142 of 142 groups fitted" in run.err
+    assert cli("init", "demo").code == 2
+
+
+def test_a_project_on_every_engine(backend, tmp_path):
+    project = Project(tmp_path)
+    if backend.dialect == "duckdb":
+        backend = Backend("duckdb", project.database)
+    else:
+        project.edit("warehouse.duckdb", "spark" if backend.dialect == "spark" else backend.connection)
+    project.edit("{path: sales.csv}", '{path: sales.csv, schema: "contracts:Sales", on_invalid: quarantine}')
+    project.edit("vars:", "export: out\ntarget_schema: nightly\nvars:")
+    project.write(
+        {
+            "models/slopes.sql": "select store, estimate from {{ ref('demand_coefficients') }} where term = 'promo'"
+        }
+    )
+    project.load(pl.concat([sales(), sales()[:2].with_columns(price=-1.0)]))
+    for last_week in (99, 29):
+        r2pipe.build(tmp_path, vars={"last_week": last_week})
+
+    expected = r2pipe.fit(sales(), "ln(units)", ["ln(price)", "promo"], "store", where="week <= 29")
+    slopes = backend.query("SELECT estimate FROM nightly.slopes ORDER BY store")["estimate"]
+    assert slopes.to_list() == pytest.approx(expected.coefficients.filter(term="promo")["estimate"].to_list())
+    assert backend.query("SELECT count(*) AS n FROM nightly.planned").item() == 90
+    assert (
+        backend.query("SELECT price, reject_reason FROM nightly.raw_rejects").rows()
+        == [(-1, "price fails greater_than(0)")] * 2
+    )
+    assert pl.read_parquet(tmp_path / "out/current/r2pipe_runs.parquet").height == 2
+    backend.execute("DROP SCHEMA nightly CASCADE")
+
+
+@pytest.mark.parametrize(
+    ("select", "names"),
+    [
+        ("demand", {"demand"}),
+        ("+demand", {"raw", "weekly", "demand"}),
+        ("demand+", {"demand", "planned"}),
+        ("apart +weekly", {"apart", "raw", "weekly"}),
+    ],
+)
+def test_select(project, select, names):
+    r2pipe.build(project.folder)
+    assert {result.name for result in r2pipe.build(project.folder, select)} == names
+
+
+def test_a_failed_node_skips_only_what_needs_it(project, cli):
+    project.edit("ctx.ref('weekly')", "ctx.ref('weekly').select(helper())", "models/plans.py")
+    project.edit("\n\n", "\nfrom helpers_of_mine import helper\n", "models/plans.py")
+    project.write({"helpers_of_mine.py": "def helper():\n    return 1 / 0\n"})
+    run = cli("build")
+    assert run.code == 1
+    assert "helpers_of_mine.py, line 2: ZeroDivisionError" in run.err
+    assert project.outcomes() == dict.fromkeys(["raw", "apart", "weekly", "demand"], "success") | {
+        "plans": "error",
+        "planned": "skipped",
+    }
+
+
+def test_a_lazy_frames_error_points_at_its_return(project, cli):
+    project.edit("'price'", "'prize'", "models/plans.py")
+    assert "models/plans.py, line 4:" in cli("build").err
+
+
+@pytest.mark.parametrize(
+    ("setting", "rows", "message"),
+    [
+        ("tests: [{min_fitted_share: 0.9}]", sales()[:-38], "min_fitted_share is 0.9, and 2 of 3 groups"),
+        (
+            "tests: [{table: coefficients, expect: \"term != 'promo' or estimate > 0\"}]",
+            sales().with_columns(-pl.col("promo")),
+            "is false in 3 rows, such as store = 0",
+        ),
+        (
+            "schema: contracts:Sales",
+            sales().with_columns(-pl.col("price")),
+            "price fails greater_than(0) in 120 rows",
+        ),
+        ("min_rows: 0", sales().clear(), "no rows"),
+        ("min_rows: 30", sales(3, 20), "No group could be fitted"),
+        (
+            "min_rows: 0",
+            sales().with_columns(pl.col("price").cast(str).str.replace("^2", "Z")),
+            'raw failed: "',
+        ),
+    ],
+)
+def test_a_bad_run_leaves_the_last_good_results(project, cli, setting, rows, message):
+    project.edit("    by: store\n", f"    by: store\n    {setting}\n")
+    assert cli("build").code == 0
+    published = (
+        "SELECT DISTINCT run_id FROM demand_summary UNION ALL SELECT DISTINCT pred_run_id FROM planned"
+    )
+    before = project.query(published)
+    project.load(rows)
+    assert cli("build").code == 1
+    assert project.query(published) == before
+    last = r2pipe.runs(project.database).row(-1, named=True)
+    assert (last["status"], last["current"]) == ("failed", False)
+    assert message in last["error"]
+
+
+@pytest.mark.parametrize(("severity", "status", "tables"), [("warn", "warn", 1), ("error", "error", 0)])
+def test_predictions_are_tested_before_they_are_visible(project, cli, severity, status, tables):
+    project.edit("from: plans}", f"from: plans, tests: [{{max_refused_share: 0.01, severity: {severity}}}]}}")
+    assert cli("build").code == 1 - tables
+    assert project.outcomes()["planned"] == status
+    assert project.query("SELECT count(*) FROM duckdb_tables() WHERE table_name = 'planned'") == [(tables,)]
+
+
+@pytest.mark.parametrize("name", ["raw", "raw_rejects", "weekly", "plans", "planned"])
+def test_no_node_replaces_a_users_table(project, cli, name):
+    project.edit("{path: sales.csv}", '{path: sales.csv, schema: "contracts:Sales", on_invalid: quarantine}')
+    with duckdb.connect(project.database) as connection:
+        connection.execute(f"CREATE TABLE {name} AS SELECT 42")
+    assert f'"{name}" was not created by r2pipe' in cli("build").err
+    assert project.query(f"FROM {name}") == [(42,)]
+
+
+def test_quarantine_never_modifies_a_source_table(project):
+    project.edit("{path: sales.csv}", '{table: landed, schema: "contracts:Sales", on_invalid: quarantine}')
+    with duckdb.connect(project.database) as connection:
+        connection.from_arrow(pl.concat([sales(), sales()[:1].with_columns(price=0.0)]).to_arrow()).create(
+            "landed"
+        )
+    r2pipe.build(project.folder)
+    assert [
+        project.query(f"SELECT count(*) FROM {table}")[0][0] for table in ("landed", "weekly", "raw_rejects")
+    ] == [121, 120, 1]
+
+
+def test_a_sources_keys_stay_as_written_and_unused_columns_cannot_fail(project):
+    project.load(
+        sales().with_columns(
+            pl.col("store").cast(str).replace({"0": "01", "2": "NA"}), unread=pl.lit("1,234")
+        )
+    )
+    r2pipe.build(project.folder)
+    assert project.query("SELECT store FROM demand_summary") == [("01",), ("1",), ("NA",)]
+
+
+def test_secrets_reach_no_output(project, cli, monkeypatch, caplog):
+    monkeypatch.setenv("TOKEN", "Hunter2-token")
+    project.edit("    by: store\n", "    by: store\n    where: \"season <> '{{ env_var('TOKEN') }}'\"\n")
+    runs = [cli("build"), cli("compile")]
+    project.edit("week <=", "CAST('{{ env_var('TOKEN') }}' AS INT) <=", "models/weekly.sql")
+    runs += [cli("build"), cli("runs", "--format=json")]
+    with caplog.at_level(logging.DEBUG, "r2pipe.sql"), pytest.raises(r2pipe.BuildError) as error:
+        r2pipe.build(project.folder)
+    assert [run.code for run in runs] == [0, 0, 1, 0]
+    files = [path.read_text() for path in (project.folder / "target").rglob("*.*")]
+    everything = repr(
+        [runs, files, caplog.text, error.value, error.value.results, project.query("FROM r2pipe_runs")]
+    )
+    assert "***" in everything
+    assert "hunter2" not in everything.lower()
+
+
+def test_compile_shows_the_sql_and_writes_no_database(project, cli):
+    run = cli("compile", "--vars", "{last_week: 7}")
+    assert 'from "raw" where week <= 7' in run.out
+    assert 'FROM "weekly"' in run.out
+    assert "sum(d0 * d1)" in run.out
+    assert "pred_status" in run.out
+    assert not project.database.exists()
+
+
+def test_export_switches_whole_sets(project):
+    project.edit("vars:", "export: out\nkeep_runs: 1\nvars:")
+    sets = []
+    for _ in range(3):
+        r2pipe.build(project.folder)
+        sets.append((project.folder / "out" / "current").resolve())
+    assert [folder.exists() for folder in sets] == [False, True, True]
+    run_ids = {
+        pl.read_parquet(sets[-1] / f"{name}.parquet")[0, -1]
+        for name in ("demand_summary", "demand_ranges", "planned")
+    }
+    assert project.query("SELECT DISTINCT run_id FROM demand_summary_history") == [tuple(run_ids)]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        (
+            "r2pipe.yml",
+            "    by:",
+            "    wieght: w\n    by:",
+            'r2pipe.yml, line 10: regressions.demand: unknown key "wieght". Did you mean "weight"?',
+        ),
+        (
+            "r2pipe.yml",
+            "predictions:",
+            "prediction:",
+            'line 11: unknown key "prediction". Did you mean "predictions"?',
+        ),
+        (
+            "r2pipe.yml",
+            "from: weekly",
+            "from: weeky",
+            'line 7: from names "weeky", which is not in the project. Did you mean "weekly"?',
+        ),
+        (
+            "r2pipe.yml",
+            "regression: demand",
+            "regression: demnd",
+            'line 12: no regression "demnd". Did you mean "demand"?',
+        ),
+        ("r2pipe.yml", "    y:", "   y:", "r2pipe.yml, line 8: expected <block end>"),
+        ("r2pipe.yml", "promo]", "pow(promo, 2)]", "line 9: a comma splits an expression"),
+        ("r2pipe.yml", "    by: store", "    by: store\n    y: units", 'line 11: "y" appears twice'),
+        ("r2pipe.yml", "by: store", "by: {{ var('a') }}", "line 10: put quotes around"),
+        (
+            "r2pipe.yml",
+            "by: store",
+            "by: \"{{ env_var('HOME') }}\"",
+            "line 10: by is stored with the results",
+        ),
+        (
+            "r2pipe.yml",
+            "warehouse.duckdb",
+            "\"{{ env_var('R2PIPE_UNSET') }}\"",
+            'line 1: The environment variable "R2PIPE_UNSET" is not set',
+        ),
+        (
+            "r2pipe.yml",
+            "sales.csv}",
+            'sales.csv, schema: "contracts:Sale"}',
+            'line 4: contracts has no "Sale". Did you mean "Sales"?',
+        ),
+        (
+            "r2pipe.yml",
+            "  planned:",
+            "  demand_summary:",
+            'line 12: "demand_summary" is also made by the regression',
+        ),
+        (
+            "r2pipe.yml",
+            "from: plans}",
+            "from: plans, tests: [{min_fitted_share: 1}]}",
+            "min_fitted_share does not apply here",
+        ),
+        (
+            "models/weekly.sql",
+            "select * from {{ source('raw')",
+            "select *\nfrom {{ ref('plan')",
+            'models/weekly.sql, line 2: ref names "plan", which is not in the project. Did you mean "plans"?',
+        ),
+        ("models/weekly.sql", "source('raw')", "ref('plans')", "a cycle, plans → weekly → plans"),
+        (
+            "models/weekly.sql",
+            "last_week",
+            "last_wek",
+            'line 1: No variable "last_wek". Did you mean "last_week"?',
+        ),
+        ("models/weekly.sql", "}};", "", "models/weekly.sql, line 1: unexpected end"),
+        ("models/plans.py", "'weekly'", "'weakly'", 'models/plans.py, line 4: ref names "weakly"'),
+        ("models/plans.py", "(ctx):", "(ctx)", "models/plans.py, line 3: expected ':'"),
+    ],
+)
+def test_mistakes_name_the_place_before_anything_runs(project, cli, file, old, new, message):
+    project.edit(old, new, file)
+    run = cli("build")
+    assert run.code == 2
+    assert message in run.err
+    assert not project.database.exists()
+
+
+def test_yaml_words_that_are_column_names(project):
+    project.load(sales().rename({"store": "on", "promo": "no"}))
+    project.edit("promo]\n    by: store", "no]\n    by: on\n    intercept: false")
+    r2pipe.build(project.folder)
+    assert project.query('SELECT count(DISTINCT "on"), min(r2_kind) FROM demand_summary') == [
+        (3, "uncentered")
+    ]
+
+
+def test_commands_inside_a_project_use_its_database(project, cli, monkeypatch):
+    cli("build")
+    shutil.copy(project.folder / "sales.csv", project.folder / "models" / "new.csv")
+    monkeypatch.chdir(project.folder / "models")
+    assert "3 of 3 groups" in cli("explain", "demand").out
+    assert (
+        "Scored 120 rows, 120 ok"
+        in cli("predict", "demand", "weekly").err
+        == cli("predict", "demand", "new.csv").err
+    )

@@ -1,0 +1,185 @@
+"""Predictions and the guard, in Python."""
+
+import datetime as dt
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import close, design_matrix, sales, statsmodels_fit
+
+import r2pipe
+
+X = ["price", "promo"]
+
+
+def verdicts(model, mode="null", **columns):
+    return (
+        model.predict(pl.DataFrame(columns, strict=False), mode).select("pred_status", "pred_reason").rows()
+    )
+
+
+def statuses(model, **columns):
+    return [status for status, _ in verdicts(model, **columns)]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_agrees_with_statsmodels(weight, intercept):
+    rows, new = sales(1), sales(1, seed=5)
+    scored = r2pipe.fit(rows, "units", X, weight=weight, intercept=intercept, level=0.8).predict(new, "flag")
+    fit, design = statsmodels_fit(rows, "units", X, weight, intercept), design_matrix(new, X, intercept)
+    mean_weight = rows["w"].mean() if weight else 1.0
+    expected = fit.get_prediction(design, weights=mean_weight)
+    close(scored["pred"], expected.predicted_mean)
+    close(scored["pred_low", "pred_high"], expected.conf_int(obs=True, alpha=0.2))
+    close(scored["pred_leverage"], mean_weight * np.diag(design @ fit.normalized_cov_params @ design.T))
+
+
+@pytest.mark.parametrize("diagnostics", [True, False])
+def test_a_logged_outcome_comes_back_with_duans_correction(diagnostics):
+    rows = sales(1).with_columns(log=pl.col("units").log())
+    scored = r2pipe.fit(rows, "ln(units)", X, diagnostics=diagnostics).predict(rows)
+    fit = statsmodels_fit(rows, "log", X)
+    close(scored["pred_original"], np.exp(fit.fittedvalues) * np.exp(fit.resid).mean())
+    close(scored["pred_original_low", "pred_original_high"], np.exp(fit.get_prediction().conf_int(obs=True)))
+
+
+def test_the_three_modes(catchow):
+    rows = pl.DataFrame({"spend": [450, 900, 100, None]})
+    assert catchow.predict(rows)["pred"].is_null().to_list() == [False, True, True, True]
+    assert catchow.predict(rows, "flag")["pred"].is_null().to_list() == [False, False, False, True]
+    assert catchow.predict(rows[:1], "error")["pred_status"].item() == "ok"
+    with pytest.raises(r2pipe.ExtrapolationError, match="spend = 100 is below the fitted range 200 to 700"):
+        catchow.predict(rows[2:3], "error")
+    with pytest.raises(r2pipe.UsageError, match='Did you mean "flag"'):
+        catchow.predict(rows, "flags")
+
+
+def test_rows_come_back_whole_and_in_order():
+    model = r2pipe.fit(sales(), "units", "price", by="store")
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {"store": rng.integers(0, 5, 300_000), "price": rng.integers(0, 12, 300_000)}
+    ).with_columns(note=pl.lit("a", pl.Categorical))
+    scored = model.predict(rows)
+    assert scored[:, :3].equals(rows)
+    lines = scored.join(model.summary, on="store").filter(pred_status="ok")
+    close(lines["pred"], lines["intercept"] + lines["slope"] * lines["price"], floor=1e-9)
+    assert (scored["pred_status"] == "unknown_group").equals(rows["store"] > 2)
+    assert model.predict(rows.clear()).schema == scored.schema
+
+
+@pytest.mark.parametrize("mode", ["null", "flag"])
+def test_no_missing_or_infinite_input_is_ok(mode):
+    model = r2pipe.fit(sales(1), "units", ["ln(price)", "promo"], categorical="season")
+    bad = [None, math.nan, math.inf, -math.inf]
+    rows = pl.DataFrame(
+        {"price": [*bad, 0, -1, *[5] * 5], "promo": [*[0] * 6, *bad, 0], "season": ["winter"] * 10 + [None]},
+        strict=False,
+    )
+    assert model.predict(rows, mode).select(
+        "pred_status", "pred", "pred_low", "pred_leverage"
+    ).unique().rows() == [("invalid_input", None, None, None)]
+
+
+def test_in_every_range_yet_far_from_the_data():
+    rng = np.random.default_rng(0)
+    x1 = rng.uniform(0, 10, 200)
+    rows = pl.DataFrame({"x1": x1, "x2": x1 + rng.normal(0, 0.3, 200), "y": x1 + rng.normal(size=200)})
+    assert statuses(r2pipe.fit(rows, "y", ["x1", "x2"]), x1=[9, 9], x2=[1, 9]) == [
+        "unusual_combination",
+        "ok",
+    ]
+    assert statuses(r2pipe.fit(rows, "y", ["x1", "x2"], diagnostics=False), x1=[9, 11], x2=[1, 9]) == [
+        "ok",
+        "out_of_range",
+    ]
+
+
+def test_a_row_that_breaks_a_dependence_has_no_prediction_even_when_flagged():
+    rows = sales(1).with_columns(total=pl.col("price") + 2 * pl.col("promo"))
+    model = r2pipe.fit(rows, "units", [*X, "total"])
+    scored = model.predict(
+        pl.DataFrame({"price": [5, 5], "promo": [0.25, 0.25], "total": [5.5, 5.5001]}), "flag"
+    )
+    assert scored.select("pred_status", pl.col("pred").is_null()).rows() == [
+        ("ok", False),
+        ("unusual_combination", True),
+    ]
+
+
+def test_a_short_flight_for_a_carrier_that_only_flew_far(flights):
+    model = r2pipe.fit(flights, "arr_delay", ["distance", "dep_delay"], by="carrier")
+    assert verdicts(model, carrier=["HA", "HA"], distance=[200, 4983], dep_delay=[5, 5]) == [
+        ("out_of_range", "distance = 200 is below the fitted range 4983 to 4983"),
+        ("ok", None),
+    ]
+
+
+def test_a_row_of_leverage_one_does_not_loosen_the_guard():
+    rows = pl.DataFrame({"x": [8] * 10 + [19], "y": [6.6, 5.8, 7.7, 8.8, 8.5, 7, 5.3, 5.6, 7.9, 6.9, 12.5]})
+    assert statuses(r2pipe.fit(rows, "y", "x"), x=[8, 15, 19]) == ["ok", "unusual_combination", "ok"]
+
+
+@pytest.mark.parametrize("margin", [{"WEEK": 39}, {"week": "100%"}, "100%"])
+def test_the_leverage_test_leaves_a_margin_alone(margin):
+    model = r2pipe.fit(sales(1), "units", ["week", "promo"], margin=margin)
+    assert model.ranges.filter(term="week").select("guard_low", "guard_high").row(0) == (-39, 78)
+    assert verdicts(model, week=[78, 79], promo=[0, 0]) == [
+        ("ok", None),
+        ("out_of_range", "week = 79 is above the fitted range 0 to 39 and its margin"),
+    ]
+    leverage = model.predict(pl.DataFrame({"week": [39, 78], "promo": [0, 0]}))["pred_leverage"]
+    assert leverage[1] > 4 * leverage[0]
+
+
+def test_reasons_show_raw_inputs_and_dates():
+    rows = pl.DataFrame(
+        {
+            "price": [1, 2, 4, 8, 3],
+            "day": [dt.date(2026, 1, d) for d in (5, 9, 6, 7, 20)],
+            "y": [3, 1, 4, 1, 5],
+        }
+    )
+    model = r2pipe.fit(rows, "y", ["ln(price)", "day"])
+    assert [
+        reason for _, reason in verdicts(model, price=[10, 2], day=[dt.date(2026, 1, 9), dt.date(2027, 3, 1)])
+    ] == [
+        "ln(price) = 2.302585 is above the fitted range 0 to 2.079442 (price = 10, fitted 1 to 8)",
+        "day = 2027-03-01 is above the fitted range 2026-01-05 to 2026-01-20",
+    ]
+
+
+def test_a_float_range_accepts_the_same_decimal_as_a_double():
+    model = r2pipe.fit(
+        pl.DataFrame({"x": pl.Series([0.1, 0.3, 0.5, 0.7], dtype=pl.Float32), "y": [1, 3, 2, 5]}), "y", "x"
+    )
+    assert statuses(model, x=[0.1, 0.7, 0.7001]) == ["ok", "ok", "out_of_range"]
+
+
+def test_a_fraction_is_not_rounded_to_the_fitted_integer_type():
+    rows = pl.DataFrame({"n": range(10), "y": [3, 1, 4, 1, 5, 9, 2, 6, 5, 3]})
+    model = r2pipe.fit(rows, "y", "floor(n * 2)")
+    fit = model.summary.row(0, named=True)
+    close(model.predict(pl.DataFrame({"n": [2.5]}))["pred"], [fit["intercept"] + 5 * fit["slope"]])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ({"store": [1]}, 'No column "price"'),
+        ({"store": ["1"], "price": [3]}, '"store" held numbers when the model was fitted'),
+        ({"store": [1], "price": ["3"]}, '"price" held numbers'),
+        ({"store": [1], "price": [3], "Pred": [0]}, 'already have a column "pred"'),
+    ],
+)
+def test_unsuitable_rows(rows, message):
+    with pytest.raises(r2pipe.UsageError, match=message):
+        r2pipe.fit(sales(), "units", "price", by="store").predict(pl.DataFrame(rows))
+
+
+def test_rows_in_any_form(catchow):
+    rows = pl.DataFrame({"SPEND": pl.Series([450, 900], dtype=pl.Int32), "note": ["a", "b"]})
+    for form in (rows.lazy(), rows.to_pandas(), rows.to_arrow(), rows.to_arrow().to_reader()):
+        assert catchow.predict(form).equals(catchow.predict(rows))
