@@ -13,7 +13,20 @@ from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 
 
 def regr(connection, relation, case):
-    """DuckDB's own aggregates, as few as give every output. They take one term only."""
+    """DuckDB's own regression aggregates. They take one term only."""
+    by = ", ".join(case.by)
+    return connection.sql(f"""
+        SELECT {by}, regr_slope(y, x0) AS first, regr_intercept(y, x0) AS intercept, regr_r2(y, x0) AS r2,
+            regr_count(y, x0) AS n, regr_avgx(y, x0) AS mean_x, regr_sxx(y, x0) AS sxx,
+            regr_syy(y, x0) * (1 - r2) / (n - 2) AS variance, sqrt(variance / sxx) AS slope_error,
+            sqrt(variance * (1 / n + mean_x * mean_x / sxx)) AS intercept_error,
+            min(x0) AS x_low, max(x0) AS x_high, min(y) AS y_low, max(y) AS y_high
+        FROM {relation} GROUP BY {by}
+    """).pl()
+
+
+def regr_by_hand(connection, relation, case):
+    """The same outputs, worked out by hand from the cheapest of those aggregates."""
     by = ", ".join(case.by)
     return connection.sql(f"""
         WITH sums AS (

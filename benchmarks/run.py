@@ -52,6 +52,7 @@ def against_peers(cases, sources):
         "source",
         "r2pipe",
         "`regr_*`",
+        "sums by hand",
         "polars-ds",
         "polars-statistics",
         "times the fastest",
@@ -71,11 +72,12 @@ def against_peers(cases, sources):
             contenders = {
                 "r2pipe": partial(ours, source, case, diagnostics=False, connection=connection),
                 "regr": partial(peers.regr, connection, relation, case),
+                "by hand": partial(peers.regr_by_hand, connection, relation, case),
                 "ds": lambda read=read, case=case: peers.with_polars_ds(read(), case),
                 "statistics": lambda read=read, case=case: peers.with_polars_statistics(read(), case),
             }
             # DuckDB's aggregates take one term. Each Polars peer is timed where it has a chance, and on the frame.
-            skipped = ["regr"] if case.terms > 1 else ["ds"] * (name != "frame")
+            skipped = ["regr", "by hand"] if case.terms > 1 else ["ds"] * (name != "frame")
             skipped += ["statistics"] * (name != "frame" or case.keys != "integer")
             timings = checked_race(
                 case, {key: work for key, work in contenders.items() if key not in skipped}

@@ -112,7 +112,7 @@ class Binder:
         return expressions.to_sql(expressions.parse(text, self._names), self._types, names, widen=False)
 
     def check_types(self) -> None:
-        check_roles(self._roles)
+        check_roles(*self._roles)
 
     def _bind_expression(self, text: str, tree: exp.Expr, columns: Sequence[Column]) -> tuple[str, str]:
         """An expression's SQL and type. A blank DuckDB judges it, so it means the same on every engine."""

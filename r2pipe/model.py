@@ -67,7 +67,9 @@ class Model(Results):
         if is_spark(rows) or in_spark:
             with open_rows(origin, scoring.needs_of(self.design), Resources()) as opened:
                 return opened.engine.frame(scoring.query_in_engine(self, opened, on_extrapolation))  # type: ignore[attr-defined]
-        return pl.concat(self.predict_batches(rows, on_extrapolation, connection=connection, **reading))
+        return pl.concat(
+            self.predict_batches(rows, on_extrapolation, connection=connection, **reading), rechunk=False
+        )
 
     def predict_batches(
         self,

@@ -7,6 +7,7 @@ from typing import Self, get_args
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from r2pipe.columns import TYPE_PATTERNS, Kind, Needs, Use, comparable_kinds, find_column, fold, kind_of
 from r2pipe.design import Column, Design
@@ -21,6 +22,7 @@ from r2pipe.sources.rows import Rows
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_text, render
 
+SHORTEST_RUN = 1000
 _REFUSAL = "r2pipe refused a row"
 _KIND_NAMES: dict[Kind, str] = {
     "integer": "numbers", "number": "numbers", "boolean": "booleans", "date": "dates", "timestamp": "times",
@@ -88,7 +90,8 @@ def scoring_query(
 ) -> str:
     """The query, in DuckDB's dialect. `relation`, `model` and `mode` are SQL.
 
-    It returns the `carried` column of the new rows, by default all.
+    It returns the `carried` column of the new rows, by default all. With one, pred_run_id is left
+    to the caller, for whom a constant costs nothing.
     """
     return render(
         "score/predict",
@@ -206,9 +209,16 @@ def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -
             with DuckDBEngine(shared.connection) as engine, refusals():
                 rows = frames.open_frame(engine, needed.with_row_index(position))
                 scored = engine.query(query_for(results, rows, model, mode, position))
-            # A join keeps no order.
-            if not (positions := scored.drop_in_place(position)).is_sorted():
-                source = np.empty(len(positions), dtype=np.uint32)
-                source[positions.to_numpy()] = np.arange(len(positions), dtype=np.uint32)
-                scored = scored[source]
-            yield frame.hstack(scored)
+            positions = scored.drop_in_place(position).to_numpy()
+            yield frame.hstack(_in_order(scored, positions)).with_columns(pred_run_id=pl.lit(results.run_id))
+
+
+def _in_order(frame: pl.DataFrame, positions: NDArray[np.uint32]) -> pl.DataFrame:
+    """A join keeps no order, but it mostly keeps long runs of rows, and those move without copying."""
+    starts = np.flatnonzero(np.r_[True, positions[1:] != positions[:-1] + 1])
+    if len(starts) * SHORTEST_RUN > len(positions):
+        source = np.empty_like(positions)
+        source[positions] = np.arange(len(positions), dtype=positions.dtype)
+        return frame[source]
+    runs = sorted(zip(positions[starts], starts, [*starts[1:], len(positions)], strict=True))
+    return pl.concat([frame[start:end] for _, start, end in runs], rechunk=False)

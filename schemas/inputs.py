@@ -1,6 +1,6 @@
 """The types that a job accepts in each role, checked before any row is read."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 import pandera.polars as pa
 import polars as pl
@@ -23,12 +23,7 @@ _SUITS_ROLE = (
 
 
 class InputColumns(pa.DataFrameModel):
-    """One row for each column or expression that a job computes with."""
-
-    name: str
-    role: str
-    type: str
-    kind: str
+    """One row for each column or expression that a job computes with: its name, role, type and kind."""
 
     @pa.dataframe_check
     @classmethod
@@ -36,7 +31,8 @@ class InputColumns(pa.DataFrameModel):
         return data.lazyframe.select(_SUITS_ROLE)
 
 
-def check_roles(roles: Sequence[tuple[str, str, str]]) -> None:
+@lru_cache
+def check_roles(*roles: tuple[str, str, str]) -> None:
     """Raise for the first (name, role, SQL type) whose type cannot play that role."""
     rows = [(name, role, sql_type, kind_of(sql_type)) for name, role, sql_type in roles]
     columns = pl.DataFrame(rows, schema=["name", "role", "type", "kind"], orient="row")

@@ -54,40 +54,56 @@ class Table(pa.DataFrameModel):
     @classmethod
     def conform(cls, frame: pl.DataFrame, keys: Iterable[pl.Series] = ()) -> pl.DataFrame:
         """The keys and then this table's columns of `frame`, once they have passed validation."""
-        body = frame[list(_schema(cls).columns)]
-        identity = [*keys, *(frame[name] for name in cls._unique)]
+        table = pl.DataFrame([*keys, *(frame[name] for name in _columns(cls))])
         try:
             with validation_on():
-                _schema(cls).validate(body)
+                _schema(cls).validate(table)
         except SchemaError as error:
-            broken = [name for name, rule in _rules(cls).items() if not body.select(rule.all()).item()]
-            raise R2PipeError(f"The {cls.__name__} table is invalid: {broken or error}") from error
-        if (pl.DataFrame(identity).n_unique() if identity else min(frame.height, 1)) != frame.height:
-            raise R2PipeError(f"The {cls.__name__} table is invalid: its keys are not unique")
-        return pl.DataFrame([*keys, *body])
+            raise R2PipeError(f"The {cls.__name__} table breaks its rules: {_broken(cls, table)}") from error
+        return table
 
     @classmethod
     def dtypes(cls) -> Mapping[str, Any]:
-        return {name: column.dtype.type for name, column in _schema(cls).columns.items()}
+        return {name: column.dtype.type for name, column in _columns(cls).items()}
 
     @classmethod
     def comments(cls) -> dict[str, str]:
-        return {name: column.description for name, column in _schema(cls).columns.items()}
+        return {name: str(column.description) for name, column in _columns(cls).items()}
 
 
 @cache
-def _rules(table: type[Table]) -> dict[str, pl.Expr]:
-    floats = [name for name, column in table.to_schema().columns.items() if column.dtype.type == pl.Float64]
-    finite = {"no NaN or infinity": pl.all_horizontal(col(floats).is_finite())} if floats else {}
-    return finite | table.rules()
+def _columns(table: type[Table]) -> Mapping[str, pa.Column]:
+    return dict(table.to_schema().columns)
 
 
 @cache
 def _schema(table: type[Table]) -> pa.DataFrameSchema:
-    # One check for all the rules: pandera's cost is per check, and small fits should stay quick.
-    holds = pl.all_horizontal(rule.all() for rule in _rules(table).values())
-    invariants = pa.Check(lambda data: bool(data.lazyframe.select(holds).collect().item()), name="invariants")
-    return pa.DataFrameSchema(table.to_schema().columns, checks=[invariants])
+    # One check for everything: pandera runs a query for each column and check, which would double the
+    # time of a small fit.
+    return pa.DataFrameSchema(
+        checks=pa.Check(lambda data: not _broken(table, data.lazyframe.collect(engine="in-memory")))
+    )
+
+
+@cache
+def _rules(table: type[Table]) -> list[pl.Expr]:
+    floats = [name for name, dtype in table.dtypes().items() if dtype == pl.Float64]
+    finite = {"no NaN or infinity": pl.all_horizontal(col(floats).is_finite().all())} if floats else {}
+    return [rule.all().alias(name) for name, rule in (finite | table.rules()).items()]
+
+
+def _broken(table: type[Table], frame: pl.DataFrame) -> list[str]:
+    declared = _columns(table)
+    keys, body = frame.get_columns()[: -len(declared)], frame[:, -len(declared) :]
+    for column, wanted in zip(body, declared.values(), strict=True):
+        if column.dtype != wanted.dtype.type or (column.has_nulls() and not wanted.nullable):
+            return [f"{column.name} is {wanted.dtype}{'' if wanted.nullable else ' and never NULL'}"]
+    identity = [*keys, *(body[name] for name in table._unique)]
+    rows = pl.DataFrame(identity or [pl.zeros(frame.height, eager=True)])
+    # Counting hashes is quicker, and only a collision needs the rows themselves.
+    if rows.hash_rows().n_unique() < frame.height and rows.n_unique() < frame.height:
+        return ["unique keys"]
+    return [rule.name for rule in body.select(_rules(table)) if not rule.item()]
 
 
 class Summary(Table):

@@ -11,7 +11,7 @@ import xlsxwriter
 from helpers import DATA, assert_same_results, close, sales
 
 import r2pipe
-from r2pipe.sources import formats
+from r2pipe.sources import typed
 
 SAVED = DATA / "as-saved"
 CLEAN = (SAVED / "clean.csv").read_text(encoding="utf-8")
@@ -37,7 +37,7 @@ def clean():
 def _either_route(request, monkeypatch):
     """A long file takes its formats from its first rows. A short sample sends these files that way."""
     if request.param == "sampled":
-        monkeypatch.setattr(formats, "SAMPLE_ROWS", 2)
+        monkeypatch.setattr(typed, "SAMPLE_ROWS", 2)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SAVED.iterdir() if path.stem != "typo"))

@@ -176,7 +176,7 @@ def test_every_public_result_column_is_reserved():
         (
             Ranges,
             {"term": pl.lit("a"), "role": pl.lit("input"), "guard_low": pl.lit(None, pl.Float64)},
-            "not unique",
+            "unique keys",
         ),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from helpers import Backend, assert_same_results, sales
 
 import r2pipe
-from r2pipe.fitting import scan
+from r2pipe import fitting
 from r2pipe.store import publish
 
 
@@ -64,7 +64,7 @@ def test_null_keys_need_no_nested_loop(server, caplog, monkeypatch):
 
 
 def test_every_pass_reads_one_snapshot(server, other, monkeypatch):
-    first_pass = scan.Scanner.first_pass
+    first_pass = fitting.first_pass
 
     def then_delete(scanner):
         totals = first_pass(scanner)
@@ -72,7 +72,7 @@ def test_every_pass_reads_one_snapshot(server, other, monkeypatch):
         return totals
 
     expected = fit()
-    monkeypatch.setattr(scan.Scanner, "first_pass", then_delete)
+    monkeypatch.setattr(fitting, "first_pass", then_delete)
     assert_same_results(server.fit(sales(), y="units", x="price", by="store"), expected)
 
 

@@ -1,5 +1,6 @@
 """The `r2pipe` command. Commands import what they need when they run, so that --help is instant."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,7 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 0 on success, 1 on a failure of data or tests, and 2 on a wrong call or configuration."""
+    gc.set_threshold(100_000)  # The imports ahead make many objects and no garbage.
     log, notices = logging.getLogger("r2pipe"), Notices()
     log.addHandler(notices)
     log.setLevel(logging.INFO)

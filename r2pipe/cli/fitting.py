@@ -1,6 +1,7 @@
 """Commands that read rows and need no stored model."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import r2pipe
@@ -64,10 +65,7 @@ def fit(
     types: options.Types = None,
 ) -> None:
     """Fit a regression for every group, and store it if given a name."""
-    from pathlib import Path
-
     from r2pipe.cli import output
-    from r2pipe.pipeline.user_code import load_schema
     from r2pipe.store.ownership import parse_name
 
     connection = options.connection_for(source, database)
@@ -94,7 +92,7 @@ def fit(
             holdout=holdout,
             margin=margins,
             diagnostics=diagnostics,
-            schema=schema and load_schema(schema, Path.cwd()),
+            schema=schema and _load_schema(schema),
             connection=connection,
             threads=threads,
             memory_limit=memory_limit,
@@ -111,6 +109,12 @@ def fit(
     if not model.n_fitted:
         raise DataError("No group could be fitted. fit_reason says why.")
     tell(_outcome(model) + (f" Stored as {name}." if name else ""))
+
+
+def _load_schema(reference: str) -> Any:
+    from r2pipe.pipeline.user_code import load_schema
+
+    return load_schema(reference, Path.cwd())
 
 
 def _outcome(model: "Model") -> str:

@@ -14,11 +14,12 @@ from r2pipe.fitting.fitted import Fitted
 from r2pipe.fitting.holdout import holdout_passes
 from r2pipe.fitting.levels import with_levels
 from r2pipe.fitting.residuals import residual_pass
-from r2pipe.fitting.scan import Scanner, Totals, spread_over
+from r2pipe.fitting.scan import Scanner, spread_over
 from r2pipe.fitting.serial import serial_pass
 from r2pipe.fitting.solve import solve
 from r2pipe.fitting.statistics import statistics
 from r2pipe.fitting.statuses import statuses, worth_solving
+from r2pipe.fitting.totals import Totals, first_pass
 from r2pipe.origin import Origin
 from r2pipe.results import Results, new_run_id, now
 from r2pipe.schemas.results import Coefficients, Findings, Ranges, Scoring, Summary, Table
@@ -29,7 +30,7 @@ from r2pipe.spec import Spec
 def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
     started_at = now()
     scanner = scanner_for(rows, spec)
-    totals = scanner.first_pass()
+    totals = first_pass(scanner)
     if not totals.n_dropped.size:
         unmet = f" that meet the condition {spec.where}" if spec.where else ""
         raise DataError(f"There are no rows in {rows.label}{unmet}, so there is nothing to fit.")

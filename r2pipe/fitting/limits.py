@@ -27,12 +27,19 @@ def check_terms(design: Design) -> None:
         )
 
 
-def check_groups(design: Design, groups: int) -> None:
+def fits(design: Design, groups: int) -> bool:
+    return _bytes(design, groups) <= memory_at_hand()
+
+
+def _bytes(design: Design, groups: int) -> int:
     k = len(design.variables)
-    needed = groups * (BYTES_PER_CELL * k * k + BYTES_PER_TERM * k)
-    if needed > 2**28 and needed > memory_at_hand():
+    return groups * (BYTES_PER_CELL * k * k + BYTES_PER_TERM * k)
+
+
+def check_groups(design: Design, groups: int) -> None:
+    if not fits(design, groups):
         raise UsageError(
-            f"About {groups:,} groups of {k - 1} terms need {needed / 2**30:.0f} GiB, and "
+            f"About {groups:,} groups of {len(design.predictors)} terms need {_bytes(design, groups) / 2**30:.0f} GiB, and "
             f"{memory_at_hand() / 2**30:.0f} GiB is at hand. Is one of by ({', '.join(design.spec.by)}) "
             "an id column? If not, fit the groups in parts with where."
         )

@@ -1,5 +1,7 @@
 """The pass in time order: serial correlation, shared trends, and where each group's holdout begins."""
 
+from functools import partial
+
 import numpy as np
 
 from r2pipe import progress
@@ -18,8 +20,7 @@ def serial_pass(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
         return dict.fromkeys(MEASURES, np.full(fitted.size, np.nan))
 
     progress.announce("Checking the order in time")
-    found = scanner.over("serial", fitted.solution, {"scale": fitted.scale}, share=spec.holdout_share)
-    sums = {column.name: floats(column) for column in found}
+    sums = _sums(scanner, fitted)
     steps = sums["n_times"] - 1
     f_variation = sums["f_square"] - sums["f_sum"] ** 2 / steps
     e_variation = sums["e_square"] - sums["e_sum"] ** 2 / steps
@@ -37,3 +38,15 @@ def serial_pass(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
         "step_slope_error": np.sqrt(unexplained / (steps - 2) / f_variation),
         "cutoff": sums["cutoff"],
     }
+
+
+def _sums(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
+    over = partial(scanner.over, "serial", share=fitted.design.spec.holdout_share)
+    sums = {
+        column.name: floats(column) for column in over(fitted.solution, {"scale": fitted.scale}, merge=False)
+    }
+    if (tied := np.flatnonzero(sums["ties"] > 0)).size:
+        merged = over(fitted.solution.take(tied), {"scale": fitted.scale[:, tied]}, groups=tied, merge=True)
+        for column in merged.drop("cutoff"):  # The holdout is a share of the rows, not of the times.
+            sums[column.name][tied] = floats(column)
+    return sums

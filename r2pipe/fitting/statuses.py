@@ -5,8 +5,8 @@ import polars as pl
 
 from r2pipe.design import Design
 from r2pipe.fitting.arrays import Mask
-from r2pipe.fitting.scan import Totals
 from r2pipe.fitting.solve import Solution
+from r2pipe.fitting.totals import Totals
 
 
 def worth_solving(design: Design, totals: Totals) -> Mask:

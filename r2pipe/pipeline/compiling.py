@@ -11,6 +11,7 @@ from r2pipe.engines.base import Engine, Name
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import R2PipeError
 from r2pipe.fitting import scanner_for
+from r2pipe.fitting.totals import moments_query, survey
 from r2pipe.pipeline.graph import Graph, Node
 from r2pipe.pipeline.steps import read_source, spec_of
 from r2pipe.sources.tables import open_table
@@ -60,7 +61,7 @@ class _Plan:
         rows = open_table(engine, self._stand_ins.get(name, relation))
         scanner = scanner_for(replace(rows, stable=True), spec_of(node))
         self._designs[node.name] = scanner.design
-        sql = engine.translate(scanner.first_query()[0])
+        sql = engine.translate(moments_query(scanner, survey(scanner)[0]))
         if stand_in := self._stand_ins.get(name):
             sql = sql.replace(engine.quoted(Name(stand_in)), relation)
         return f"{sql}\n-- The later passes join these rows to each group's solution."

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -51,7 +52,7 @@ def read_delimited(path: str, label: str, needs: Needs, encoding: str, copy: Pat
             text = "".join(head[header.end_line :])
             while text := text + file.read(COPY_CHARACTERS) + file.readline():
                 # A line of spaces is as blank as an empty one. Looking first is much quicker.
-                rows.write(re.sub(r"(?m)^ +$", "", text) if " \n" in text else text)
+                rows.write(re.sub(r"(?m)^ +$", "", text) if " " in text and " \n" in text else text)
                 text = ""
     except UnicodeError:
         raise DataError(
@@ -66,7 +67,9 @@ def read_delimited(path: str, label: str, needs: Needs, encoding: str, copy: Pat
         rows = enumerate(records(copy, header.separator), start=header.end_line + 1)
         return next((row for row, cells in rows if value in map(str.strip, cells[position:][:1])), None)
 
-    relation = render("read/delimited", path=copy, separator=header.separator, width=len(header.names))
+    relation = partial(
+        render, "read/delimited", path=copy, separator=header.separator, width=len(header.names)
+    )
     point_likely = header.separator == "," or len(header.names) == 1
     return TextTable(label, relation, header.names, header.uses, locate, point_likely)
 

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,12 +17,12 @@ from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError, first_line, suggest
 from r2pipe.origin import file_kind
 from r2pipe.sources.delimited import read_delimited
-from r2pipe.sources.formats import typed_table
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.text import TextTable
+from r2pipe.sources.typed import typed_table
 from r2pipe.sources.workbook import read_workbook
 from r2pipe.spec import Reading
-from r2pipe.templates import quote_text
+from r2pipe.templates import quote_text, render
 
 
 def open_files(engine: DuckDBEngine, pattern: str, needs: Needs, reading: Reading) -> Rows:
@@ -103,10 +104,10 @@ def _read_json(engine: DuckDBEngine, path: str, label: str, needs: Needs) -> Tex
     except UsageError as error:
         raise UsageError(f"{label}: {error}") from None
     pointers = ["/" + re.sub("[~/]", lambda c: "~0" if c[0] == "~" else "~1", name) for name in names]
-    relation = engine.render("read/json", path=_literal([path]), pointers=pointers)
+    relation = partial(render, "read/json", path=_literal([path]), pointers=pointers)
 
     def locate(position: int, value: str) -> int | None:
-        numbered = f"SELECT row_number() OVER () AS n, t{position} AS cell FROM {relation}"
+        numbered = f"SELECT row_number() OVER () AS n, t{position} AS cell FROM {relation()}"
         row: int | None = engine.query(
             f"SELECT min(n) FROM ({numbered}) WHERE trim(cell) = {quote_text(value)}"
         ).item()

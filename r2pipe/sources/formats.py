@@ -1,17 +1,13 @@
-"""Gives each text column the type that all its values have, by trying the formats in sql/read/formats.sql."""
+"""Finds the format that all of a text column's values have, among those in sql/read/formats.sql."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
-from r2pipe.errors import DataError, EngineError, UsageError
+from r2pipe.errors import DataError
 from r2pipe.sources.text import TextTable
 from r2pipe.spec import Reading
-from r2pipe.templates import quote_name
-
-SAMPLE_ROWS = 20_000
 
 # Tried in order. The formats of one step are rivals: if both fit and they disagree, the file is ambiguous.
 _NUMBERS = [("integer",), ("point", "comma")]
@@ -27,7 +23,8 @@ _STEPS: dict[Use, list[tuple[str, ...]]] = {
     "key": [("integer",), ("boolean",), *_DATES],
     "spare": [("integer",), ("exact_number",), ("iso_date",)],
 }
-_WITH_TIME = ("spelled", "dmy", "mdy")
+_NOT_A_WHOLE_DATE = r"NOT regexp_matches(v, '\d{4}') OR NOT regexp_matches(v, '\w\W+\w+\W+\w')"
+WITH_TIME = ("spelled", "dmy", "mdy")
 
 
 @dataclass
@@ -48,60 +45,13 @@ class TextColumn:
         return self.use not in ("key", "spare")
 
 
-def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Reading) -> str:
-    """A temporary table of the files' needed columns."""
-    columns = _columns(files, reading)
-    text = "(" + " UNION ALL ".join(_aligned(file, columns) for file in files) + ")"
-    try:
-        sample = engine.materialize(f"SELECT * FROM {text} LIMIT {SAMPLE_ROWS}")
-        if engine.query(f"SELECT count(*) FROM {sample}").item() == SAMPLE_ROWS:
-            # The first rows nearly always tell the formats, and then the file is read only once.
-            try:
-                return _Typer(engine, sample, files, reading, columns).convert(text)
-            except (DataError, EngineError, _UnsettledError):
-                sample = engine.materialize(f"SELECT * FROM {text}")
-        return _Typer(engine, sample, files, reading, columns).convert(sample)
-    except EngineError as error:
-        raise _malformed(error, files) from error
-
-
-def _columns(files: Sequence[TextTable], reading: Reading) -> list[TextColumn]:
-    declared = {fold(name): use for name, use in reading.types.items()}
-    if unknown := declared.keys() - {fold(name) for name in files[0].header}:
-        raise UsageError(f'types names "{unknown.pop()}", which is not a column of {files[0].label}.')
-    columns: dict[str, TextColumn] = {}
-    for file in files:
-        for name, use in _named(file).items():
-            columns.setdefault(fold(name), TextColumn(name, declared.get(fold(name), use[1])))
-    return list(columns.values())
-
-
-def _named(file: TextTable) -> dict[str, tuple[int, Use]]:
-    """The needed columns with their positions. One that is only passed through may need a name first."""
-    named: dict[str, tuple[int, Use]] = {}
-    for position, name in enumerate(file.header):
-        if name in file.uses:
-            taken = not name or fold(name) in map(fold, named)
-            named[f"{name or 'column'}_{position + 1}" if taken else name] = position, file.uses[name]
-    return named
-
-
-def _aligned(file: TextTable, columns: Sequence[TextColumn]) -> str:
-    positions = {fold(name): position for name, (position, _) in _named(file).items()}
-    cells = []
-    for i, column in enumerate(columns):
-        cell = f"t{positions[fold(column.name)]}" if fold(column.name) in positions else "NULL::VARCHAR"
-        if column.use != "spare":
-            cell = f"CASE WHEN {cell} LIKE ' %' OR {cell} LIKE '% ' THEN nullif(trim({cell}), '') ELSE {cell} END"
-        cells.append(f"{cell} AS v{i}")
-    return f"SELECT {', '.join(cells)} FROM {file.relation}"
-
-
-class _UnsettledError(Exception):
+class UnsettledError(Exception):
     """The first rows fit two rival formats, which the later rows may tell apart."""
 
 
-class _Typer:
+class FormatChooser:
+    """Tries formats on the table `text`, which has a column v0, v1 and so on for each of `columns`."""
+
     def __init__(
         self,
         engine: DuckDBEngine,
@@ -116,26 +66,27 @@ class _Typer:
             {"dmy": "mdy", "mdy": "dmy"}.get(reading.date_order or ""),
         }
 
-    def convert(self, text: str) -> str:
-        """Choose the formats on this typer's rows, and apply them to `text`."""
+    def choose(self, *, whole: bool) -> None:
+        """Set each column's format. `whole` says that these rows are all the rows."""
         for i, column in enumerate(self._columns):
             column.fitting = self._fitting(i, column)
         settled = {column.format for column in self._columns if len(column.fitting) == 1}
         for i, column in enumerate(self._columns):
             if len(column.fitting) > 1:
-                column.fitting = (self._settle(i, column, settled, whole=text == self._text),)
-            if column.format in ("point", "comma"):
+                column.fitting = (self._settle(i, column, settled, whole=whole),)
+            if (
+                column.format == "point"
+                and self._first(
+                    f"SELECT 1 FROM {self._text} WHERE v{i} IS NOT NULL AND TRY_CAST(v{i} AS DOUBLE) IS NULL"
+                )
+                is None
+            ):
+                column.fitting = ("plain",)
+            elif column.format in ("point", "comma"):
                 column.currency = self._currency(i, column)
-        table = self._engine.materialize(
-            self._engine.render("read/convert", columns=self._columns, text=text)
-        )
-        for name in (quote_name(column.name) for column in self._columns if column.format in _WITH_TIME):
-            if self._first(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE)") is None:
-                self._engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")
-        return table
 
     def _values(self, i: int) -> str:
-        return f"(SELECT v{i} AS v FROM {self._text})"
+        return self._engine.render("read/values", raw=f"v{i}", column=self._columns[i], text=self._text)
 
     def _first(self, sql: str) -> str | None:
         found = self._engine.query(f"{sql} LIMIT 1")
@@ -155,7 +106,7 @@ class _Typer:
             return ("text",)  # A code such as 007.
         for step in steps:
             # A key such as 1.2.10 or 2026-01 is not a date unless it has a whole year, month and day.
-            if column.use == "key" and step[0] in _WITH_TIME and self._any(i, _NOT_A_WHOLE_DATE):
+            if column.use == "key" and step[0] in WITH_TIME and self._any(i, _NOT_A_WHOLE_DATE):
                 break
             if fitting := [name for name in step if self._first(self._misfits(i, column, name)) is None]:
                 return tuple(fitting)
@@ -175,7 +126,7 @@ class _Typer:
             return
         value = self._first(self._misfits(i, column, best)) or ""
         kind = {"integer": "whole number", "boolean": "boolean"}.get(column.use) or (
-            "date" if best in (*_WITH_TIME, "iso_date") else "number"
+            "date" if best in (*WITH_TIME, "iso_date") else "number"
         )
         others = f" ({counts[best]} rows in all)" if counts[best] > 1 else ""
         as_text = f' If the column is text, say so: types={{"{column.name}": "text"}}.' * (
@@ -192,7 +143,7 @@ class _Typer:
         if len(evidence := settled.intersection(column.fitting)) == 1:
             return evidence.pop()
         if not whole:
-            raise _UnsettledError
+            raise UnsettledError
         if "point" in column.fitting and self._files[0].point_likely and not self._any(i, "contains(v, ',')"):
             return "point"
         value = self._first(
@@ -226,22 +177,3 @@ class _Typer:
             if positions and (row := file.locate(positions[0], value)):
                 return f"{file.label}, row {row}"
         return self._files[0].label
-
-
-_NOT_A_WHOLE_DATE = r"NOT regexp_matches(v, '\d{4}') OR NOT regexp_matches(v, '\w\W+\w+\W+\w')"
-
-
-def _malformed(error: EngineError, files: Sequence[TextTable]) -> DataError:
-    detail = str(error.__cause__)
-    line = re.search(r"Original Line: (.*)", detail)
-    widths = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", detail)
-    label = files[0].label if len(files) == 1 else "one of the files"
-    if line and widths:
-        more = "more" if int(widths[2]) > int(widths[1]) else "fewer"
-        return DataError(
-            f"A row of {label} has {more} cells than the header's {widths[1]}: {line[1][:120]!r}. "
-            "Give it one cell for each column, with quotes around any that holds the separator."
-        )
-    if line and "quote" in detail:
-        return DataError(f"A row of {label} has a quote that is not closed or doubled: {line[1][:120]!r}.")
-    return DataError(f"Cannot read {label}: {error}")

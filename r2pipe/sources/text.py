@@ -8,10 +8,13 @@ from r2pipe.columns import Use
 
 @dataclass(frozen=True)
 class TextTable:
-    """`relation` has one text column for each name in `header`, called t0, t1 and so on."""
+    """`relation(doubles=...)` has a column for each name in `header`, called t0, t1 and so on.
+
+    They are text, except that it may parse those at the positions in `doubles`, which is quicker.
+    """
 
     label: str
-    relation: str
+    relation: Callable[..., str]
     header: Sequence[str]
     uses: dict[str, Use]
     # The number of the first row, as a spreadsheet counts, whose cell at this position has this text.

@@ -26,18 +26,15 @@ terms AS (
 observations AS (
     SELECT
         *,
-        coalesce(
-            {% for term in design.numeric %}
-            isfinite(z{{ loop.index0 }}) AND
-            {% endfor %}
-            {% for category in design.categories %}
-            {{ m.is_present(category) }} AND
-            {% endfor %}
-            {% if design.weight %}
-            isfinite(w) AND w > 0 AND
-            {% endif %}
-            isfinite(z{{ k - 1 }}),
-            false
-        ) AS usable
+        {% for term in design.numeric %}
+        isfinite(z{{ loop.index0 }}) AND
+        {% endfor %}
+        {% for category in design.categories %}
+        {{ m.is_present(category) }} AND
+        {% endfor %}
+        {% if design.weight %}
+        isfinite(w) AND w > 0 AND
+        {% endif %}
+        isfinite(z{{ k - 1 }}) AS usable
     FROM terms
 )

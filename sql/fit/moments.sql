@@ -1,5 +1,4 @@
 -- The first pass: counts, sums, cross products and ranges of every group.
--- `usable` is one more group column, so the same scan counts the dropped rows.
 {% import "macros.sql" as m %}
 {% include "fit/_observations.sql" %},
 
@@ -10,21 +9,23 @@ deviations AS (
         , {{ m.tame("z%d - %s" % (loop.index0, value | double) if value else "z%d" % loop.index0, dialect) }} AS d{{ loop.index0 }}
         {% endfor %}
     FROM observations
+    WHERE usable
 )
 
 SELECT
     {% for key in design.keys %}
     g{{ loop.index0 }},
     {% endfor %}
-    usable,
     count(*) AS n,
     {% if design.weight %}
     sum(w) AS weight,
     min(w) AS min_weight,
-    sum(CASE WHEN w > 0 THEN ln(w) END) AS log_weight,
+    sum(ln(w)) AS log_weight,
     {% endif %}
     {{ m.moments("d", k, pairs, w) }} AS sums,
     [{% for term in design.measured %}min(z{{ loop.index0 }}){{ ", " if not loop.last }}{% endfor %}] AS low,
     [{% for term in design.measured %}max(z{{ loop.index0 }}){{ ", " if not loop.last }}{% endfor %}] AS high
 FROM deviations
-GROUP BY {% for key in design.keys %}g{{ loop.index0 }}, {% endfor %}usable
+{% if design.keys %}
+GROUP BY {% for key in design.keys %}g{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %}
+{% endif %}

@@ -12,5 +12,6 @@ SELECT
     {% else %}
     1 AS n_groups,
     {% endif %}
-    count(*) AS n
+    count(*) AS n_sampled,
+    (SELECT count(*) FROM ({{ source }}) AS every_row) AS n_rows
 FROM first_rows

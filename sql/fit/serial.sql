@@ -1,47 +1,60 @@
--- Changes in the residual e and the fitted value f from one time to the next, and where the holdout begins.
--- Rows that share a time are averaged first, so that the order of the rows never matters.
-{% import "macros.sql" as m %}
+-- Changes in the residual e and the fitted value f between consecutive times, and where the holdout begins.
+-- Averaging the rows that share a time makes the order of the rows irrelevant. It is slow, so it is done
+-- (`merge`) only for the groups in which a first try finds ties.
 {% set y = k - 1 %}
+{% set e, f = "scale_%d * u%d" % (y, y), "scale_%d * (d%d - u%d)" % (y, y, y) %}
 {% include "fit/_coordinates.sql" %},
 
 times AS (
     SELECT
         gid,
         z{{ k }} AS t,
-        count(*) AS n,
+        {% if merge %}
         {% set weight = "sum(w)" if design.weight else "count(*)" %}
-        sum({{ w }}scale_{{ y }} * u{{ y }}) / {{ weight }} AS e,
-        sum({{ w }}scale_{{ y }} * (d{{ y }} - u{{ y }})) / {{ weight }} AS f,
-        sum({{ w }}scale_{{ y }} * u{{ y }}) / sqrt({{ weight }}) AS weighted_e
+        sum({{ w }}{{ e }}) / {{ weight }} AS e,
+        sum({{ w }}{{ f }}) / {{ weight }} AS f,
+        sum({{ w }}{{ e }}) / sqrt({{ weight }}) AS weighted_e
+        {% else %}
+        {{ e }} AS e,
+        {{ f }} AS f
+        {% if design.weight %}
+        , sqrt(w) * {{ e }} AS weighted_e
+        {% endif %}
+        {% endif %}
     FROM coordinates
     WHERE z{{ k }} IS NOT NULL
+    {% if merge %}
     GROUP BY gid, z{{ k }}
+    {% endif %}
 ),
 
+{% set weighted = "weighted_e" if merge or design.weight else "e" %}
 steps AS (
     SELECT
         gid,
         t,
-        weighted_e,
-        weighted_e - lag(weighted_e) OVER in_time AS weighted_step,
-        e - lag(e) OVER in_time AS e_step,
-        f - lag(f) OVER in_time AS f_step,
-        sum(n) OVER (PARTITION BY gid ORDER BY t ROWS UNBOUNDED PRECEDING) AS n_so_far,
-        sum(n) OVER (PARTITION BY gid) AS n_timed
+        {{ weighted }} AS weighted_e,
+        {{ weighted }} - lag({{ weighted }}) OVER backwards AS weighted_step,
+        e - lag(e) OVER backwards AS e_step,
+        f - lag(f) OVER backwards AS f_step,
+        rank() OVER backwards - 1 AS n_later,
+        row_number() OVER backwards - 1 AS n_before,
+        count(*) OVER (PARTITION BY gid) AS n_timed
     FROM times
-    WINDOW in_time AS (PARTITION BY gid ORDER BY t)
+    WINDOW backwards AS (PARTITION BY gid ORDER BY t DESC)
 )
 
 SELECT
     gid,
     count(*) AS n_times,
+    max(n_before - n_later) AS ties,
+    max(CASE WHEN n_later >= greatest(1, floor(n_timed * {{ share | double }} + 0.5)) THEN t END) AS cutoff,
     sum(weighted_e * weighted_e) AS residual_square,
     sum(weighted_step * weighted_step) AS step_square,
     sum(f_step) AS f_sum,
     sum(e_step) AS e_sum,
     sum(f_step * f_step) AS f_square,
     sum(e_step * e_step) AS e_square,
-    sum(f_step * e_step) AS f_e,
-    max(CASE WHEN n_timed - n_so_far >= greatest(1, floor(n_timed * {{ share | double }} + 0.5)) THEN t END) AS cutoff
+    sum(f_step * e_step) AS f_e
 FROM steps
 GROUP BY gid

@@ -2,11 +2,20 @@
 {% import "read/formats.sql" as formats %}
 SELECT
     {% for column in columns %}
-    {% set v = "v%d" % loop.index0 %}
+    {% set raw = "v%d" % loop.index0 %}
+    {% set v = raw if column.use == "spare" else formats.trimmed(raw) %}
     {% if column.format == "text" %}
     {{ formats.text(v) }}
+    {%- elif column.format == "plain" %}
+    CAST({{ raw }} AS DOUBLE)
     {%- else %}
     coalesce(
+        {# Most values need no trimming, and the later lines run only for those that are left. #}
+        {% if column.format == "point" %}
+        TRY_CAST({{ raw }} AS DOUBLE),
+        {% elif column.format in ("integer", "iso_date") %}
+        {{ formats[column.format](raw) }},
+        {% endif %}
         {% if column.format in ("point", "comma") %}
         CASE WHEN {{ formats.currency_of(v) }} <> {{ column.currency | text }} THEN error('another currency') END,
         {% endif %}

@@ -4,9 +4,10 @@
     FROM read_csv(
         {{ path | text }}, auto_detect = false, header = false, hive_partitioning = false,
         delim = {{ separator | text }}, quote = '"', escape = '"', new_line = '\n',
-        columns = { {% for i in range(width) %}t{{ i }}: 'VARCHAR'{{ ", " if not loop.last }}{% endfor %} }
+        columns = { {% for i in range(width) %}t{{ i }}: '{{ "DOUBLE" if i in doubles else "VARCHAR" }}'{{ ", " if not loop.last }}{% endfor %} }
     )
     {% if width > 1 %}
-    WHERE coalesce({% for i in range(width) %}nullif(t{{ i }}, ''){{ ", " if not loop.last }}{% endfor %}) IS NOT NULL
+    WHERE {% for i in range(width) %}t{{ i }} IS NOT NULL{{ " OR " if not loop.last }}{% endfor %}
+
     {% endif %}
 )

@@ -1,6 +1,10 @@
 {#- The ways that people write values. Each macro gives the value of the text `v`, or NULL if it is not
     written that way. None of them rounds. -#}
 
+{% macro trimmed(v) %}
+(CASE WHEN {{ v }} LIKE ' %' OR {{ v }} LIKE '% ' THEN nullif(trim({{ v }}), '') ELSE {{ v }} END)
+{%- endmacro %}
+
 {% macro is_missing(v) %}
 lower(coalesce({{ v }}, '')) IN (
     '', 'na', 'n/a', 'n.a.', '<na>', 'nan', 'nat', 'null', 'none', 'nil', 'missing', '\n', '-', '--', '–', '—', '.', '?',

@@ -204,8 +204,10 @@ SELECT
     {% endif %}
     status AS pred_status,
     reason AS pred_reason,
-    CASE WHEN computable THEN reach * mean_weight END AS pred_leverage,
-    {{ guard.run_id | text if guard.run_id else "(SELECT max(run_id) FROM %s)" % model }} AS pred_run_id
+    CASE WHEN computable THEN reach * mean_weight END AS pred_leverage
+    {% if not carried %}
+    , {{ guard.run_id | text if guard.run_id else "(SELECT max(run_id) FROM %s)" % model }} AS pred_run_id
+    {% endif %}
 FROM predicted
 WHERE CASE
     WHEN {{ mode }} = 'error' AND status <> 'ok' THEN error(concat(

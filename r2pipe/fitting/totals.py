@@ -1,0 +1,92 @@
+"""The first pass: which groups there are, and their counts, moments and ranges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from r2pipe import progress
+from r2pipe.design import Design
+from r2pipe.errors import DataError
+from r2pipe.fitting import limits
+from r2pipe.fitting.arrays import Floats, from_lists
+from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
+from r2pipe.fitting.solve import Extent, Moments
+
+SAMPLE_ROWS = 8192
+
+
+@dataclass
+class Totals:
+    """What the first pass knows of each group, in the order of `keys`."""
+
+    keys: pl.DataFrame
+    n_dropped: Floats
+    shift: Floats  # (k)
+    moments: Moments
+    low: Floats  # (measured terms, groups)
+    high: Floats
+    min_weight: Floats
+    log_weight: Floats
+
+    def extent(self, design: Design) -> Extent:
+        precision = np.array([[term.precision] for term in design.variables])
+        return Extent(self.low[: len(precision)], self.high[: len(precision)], precision)
+
+
+def first_pass(scanner: Scanner) -> Totals:
+    progress.announce("Summing each group")
+    design = scanner.design
+    shift, n_rows = survey(scanner)
+    groups = scanner.engine.query(moments_query(scanner, shift))
+    limits.check_groups(design, groups.height)
+
+    keys = [f"g{i}" for i in range(len(design.keys))]
+    if groups["n"].sum() == n_rows:
+        groups = groups.with_columns(n_dropped=0)
+    elif keys:
+        groups = groups.join(_dropped(scanner), on=keys, how="full", nulls_equal=True, coalesce=True)
+    else:
+        groups = groups.hstack(_dropped(scanner))
+    groups = groups.sort(keys, nulls_last=True) if keys else groups[: min(n_rows, 1)]
+    return Totals(
+        keys=groups[keys] if keys else pl.DataFrame(height=groups.height),
+        n_dropped=groups["n_dropped"].fill_null(0).cast(pl.Int64).to_numpy(),
+        shift=shift,
+        moments=read_moments(groups, len(shift), _nonzero_pairs(design)),
+        low=from_lists(groups["low"], len(design.measured)),
+        high=from_lists(groups["high"], len(design.measured)),
+        min_weight=floats(groups["min_weight"]) if design.weight else np.ones(groups.height),
+        log_weight=floats(groups["log_weight"]) if design.weight else np.zeros(groups.height),
+    )
+
+
+def survey(scanner: Scanner) -> tuple[Floats, int]:
+    """The shift to sum around and the number of rows. Refuses a job with more groups than memory holds."""
+    design = scanner.design
+    *medians, n_groups, n_sampled, n_rows = scanner.run("sample", rows=SAMPLE_ROWS).row(0)
+    # If groups go on appearing as they did in the first rows, would they fit? Only if not are they counted.
+    if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
+        limits.check_groups(design, scanner.run("count_groups").item())
+    shift = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
+    return (shift if design.spec.intercept else np.zeros_like(shift)), n_rows
+
+
+def moments_query(scanner: Scanner, shift: Floats) -> str:
+    return scanner.render("moments", shift=shift.tolist(), pairs=_nonzero_pairs(scanner.design))
+
+
+def _dropped(scanner: Scanner) -> pl.DataFrame:
+    dropped = scanner.run("dropped")
+    if (weight := scanner.design.weight) and (negative := dropped.filter(pl.col("lightest") < 0)).height:
+        raise DataError(
+            f'The weight "{weight.name}" has a negative value ({negative["lightest"][0]}). '
+            "Correct it, or leave those rows out with where."
+        )
+    return dropped
+
+
+def _nonzero_pairs(design: Design) -> Pairs:
+    """No row has two levels of one category, so the products of their dummies need no summing."""
+    category = [term.columns if term.form == "dummy" else i for i, term in enumerate(design.variables)]
+    return [(i, j) for i, j in all_pairs(len(category)) if i == j or category[i] != category[j]]
