@@ -113,9 +113,11 @@ def load(
 
 def runs(database: Any, name: str | None = None, *, schema: str | None = None) -> pl.DataFrame:
     """The run log of one regression or of a whole schema, oldest first."""
-    target = parse_name(name) if name else None
+    if name:
+        target = parse_name(name)
+        name, schema = target.base, target.schema or schema
     with connect(database, Resources()) as engine:
-        return log.list_runs(engine, (target and target.schema) or schema, target and target.base)
+        return log.list_runs(engine, schema, name)
 
 
 def diff(database: Any, name: str, before: str | None = None, after: str | None = None) -> pl.DataFrame:

@@ -206,7 +206,7 @@ def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -
         for frame in batches:
             needed = frames.to_polars(frame, lambda names: list(needs(names)))
             position = Engine.temporary_name()
-            with DuckDBEngine(shared.connection) as engine, refusals():
+            with shared.scope() as engine, refusals():
                 rows = frames.open_frame(engine, needed.with_row_index(position))
                 scored = engine.query(query_for(results, rows, model, mode, position))
             positions = scored.drop_in_place(position).to_numpy()

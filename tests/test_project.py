@@ -52,7 +52,8 @@ class Project:
             (self.folder / name).write_text(textwrap.dedent(text))
 
     def edit(self, old, new, file="r2pipe.yml"):
-        assert old in (text := (self.folder / file).read_text())
+        text = (self.folder / file).read_text()
+        assert old in text
         (self.folder / file).write_text(text.replace(old, new, 1))
 
     def load(self, rows):

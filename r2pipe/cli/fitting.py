@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import r2pipe
 from r2pipe.cli import options
@@ -44,7 +44,7 @@ def fit(
     min_rows: Annotated[int, option("Leave smaller groups unfitted.")] = 0,
     intercept: Annotated[bool, option("Whether to fit an intercept.")] = True,
     level: Annotated[float, option("The level of the intervals. Default: 0.95.")] = 0.95,
-    se: Annotated[str, option("The standard errors.", metavar="classical|hc1|hc3")] = "classical",
+    se: Annotated[Literal["classical", "hc1", "hc3"], option("The standard errors.")] = "classical",
     holdout: Annotated[str | None, option("A share or a SQL condition. Default: 0.2 with --time.")] = None,
     margin: Annotated[
         list[str] | None, option("Widen the guard, by TERM=AMOUNT or a share such as 10%.")
@@ -88,7 +88,7 @@ def fit(
             min_rows=min_rows,
             intercept=intercept,
             level=level,
-            se=se,  # type: ignore[arg-type]
+            se=se,
             holdout=holdout,
             margin=margins,
             diagnostics=diagnostics,

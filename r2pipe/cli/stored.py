@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,19 +17,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class OnExtrapolation(StrEnum):
-    null = "null"
-    flag = "flag"
-    error = "error"
-
-
 def predict(
     name: options.Name,
     rows: options.Source,
     database: options.Database = None,
     on_extrapolation: Annotated[
-        OnExtrapolation, option("For a refused row: no prediction (the default), a flagged one, or failure.")
-    ] = OnExtrapolation.null,
+        Literal["null", "flag", "error"],
+        option("For a refused row: no prediction (the default), a flagged one, or failure."),
+    ] = "null",
     output: Annotated[Path | None, option("Write to this .csv, .parquet or .json file.")] = None,
     into: Annotated[str | None, option("Score a table inside the database, into this table.")] = None,
     sql: Annotated[bool, option("Print the guarded query on the table ROWS instead.", "--sql")] = False,
@@ -50,7 +44,7 @@ def predict(
     from r2pipe.engines import dialect_of
 
     database = database_or_project(database)
-    model, mode = r2pipe.load(database, name, run_id), on_extrapolation.value
+    model, mode = r2pipe.load(database, name, run_id), on_extrapolation
     if sql:
         print(model.predict_sql(rows, dialect or dialect_of(database), mode, name=None if run_id else name))
         return

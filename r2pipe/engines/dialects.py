@@ -29,7 +29,14 @@ _TESTED = (
     exp.Upper, *_DATE_PARTS,
 )  # fmt: skip
 _ARITHMETIC = (exp.Mul, exp.Div, exp.Sub)
-_REWRITTEN = (exp.Func, exp.IntDiv, exp.Mod, exp.Bracket, exp.Column, *_ARITHMETIC)
+_REWRITTEN: tuple[type[exp.Expr], ...] = (
+    exp.Func,
+    exp.IntDiv,
+    exp.Mod,
+    exp.Bracket,
+    exp.Column,
+    *_ARITHMETIC,
+)
 # PostgreSQL inlines a step's columns at every use, and so repeats their work. OFFSET 0 stops that.
 _FENCED_STEPS = (
     "terms", "deviations", "coordinates", "scaled", "reaches", "residuals", "left_out", "errors", "measured",

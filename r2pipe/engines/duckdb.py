@@ -39,6 +39,10 @@ class DuckDBEngine(Engine):
         if owned:
             self.cleanup.callback(connection.close)
             self._report_progress()
+        else:
+            # The caller's last result may be half read, after fetchone(), and that blocks sql().
+            with self.running("SELECT 1"):
+                connection.execute("SELECT 1").fetchall()
 
     @classmethod
     def private(cls, resources: Resources = _DEFAULT_RESOURCES) -> Self:
@@ -83,7 +87,8 @@ class DuckDBEngine(Engine):
             status.percent = self.connection.query_progress
 
     def _fetch(self, native: str) -> pl.DataFrame:
-        return self.connection.sql(native).pl()
+        frame: pl.DataFrame = self.connection.sql(native).pl()
+        return frame
 
     def _execute(self, native: str) -> None:
         self.connection.execute(native)
@@ -129,8 +134,7 @@ class DuckDBEngine(Engine):
         name = self.temporary_name()
         with self.running(f"-- register {name}"):
             self.connection.register(name, frame)
-        if not self._disposable:
-            self.cleanup.callback(self._unregister, name)
+        self.cleanup.callback(self._unregister, name)
         return name
 
     def _unregister(self, name: str) -> None:

@@ -71,7 +71,8 @@ class Fitted:
     @cached_property
     def effects(self) -> Floats:
         """(terms, groups): the coefficients of the unit-length coordinates."""
-        return self.loadings[:-1] * np.sqrt(self.solution.pivots[:-1])
+        effects: Floats = self.loadings[:-1] * np.sqrt(self.solution.pivots[:-1])
+        return effects
 
     @cached_property
     def ss_model(self) -> Floats:

@@ -22,7 +22,7 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> dict[str
 
     progress.announce("Testing on the holdout")
     by_time = {"cutoff": cutoff} if spec.time and spec.holdout_share else {}
-    rescan = partial(scanner.moments, part="training", **by_time)
+    rescan = partial(scanner.moments, part="training", cutoff=by_time.get("cutoff"))
     refitted = Fitted(fitted.design, refit(fitted.solution, intercept=spec.intercept, rescan=rescan))
     groups = np.flatnonzero(refitted.solution.converged & (refitted.df_resid > 0))
     if not groups.size:

@@ -11,7 +11,7 @@ from r2pipe.templates import quote_text
 
 def with_levels(scanner: Scanner) -> Design:
     design = scanner.design
-    categories = []
+    categories: list[Category] = []
     for category, reference in zip(design.categories, design.spec.categorical.values(), strict=True):
         levels = _levels(scanner, category)
         # As in R, the first categorical keeps all its levels when there is no intercept to absorb one.
@@ -19,7 +19,7 @@ def with_levels(scanner: Scanner) -> Design:
             reference = _reference(category, [level.label for level in levels], reference)
         categories.append(category.model_copy(update={"levels": levels, "reference": reference}))
     design = design.model_copy(update={"categories": tuple(categories)})
-    limits.check_terms(design)
+    limits.check_terms(design, scanner.engine.dialect)
     return design
 
 

@@ -6,6 +6,8 @@ from r2pipe.errors import UsageError
 
 # The queries grow with the square of this, and planning one takes several seconds at the limit.
 MAX_TERMS = 250
+# Scoring carries up to 14 columns for each term, and PostgreSQL allows 1,664.
+MAX_POSTGRES_TERMS = 100
 # Peak memory per group: a few k × k arrays of doubles, and its rows in the result tables.
 BYTES_PER_CELL = 64
 BYTES_PER_TERM = 700
@@ -19,10 +21,11 @@ def check_levels(name: str, levels: int) -> None:
         )
 
 
-def check_terms(design: Design) -> None:
-    if (terms := len(design.predictors)) > MAX_TERMS:
+def check_terms(design: Design, dialect: str) -> None:
+    limit = MAX_POSTGRES_TERMS if dialect == "postgres" else MAX_TERMS
+    if (terms := len(design.predictors)) > limit:
         raise UsageError(
-            f"The model has {terms} terms, counting category levels, and the limit is {MAX_TERMS}. "
+            f"The model has {terms} terms, counting category levels, and the limit is {limit}. "
             "Move a categorical column with many levels to by."
         )
 

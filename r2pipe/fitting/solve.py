@@ -60,7 +60,7 @@ class Solution(Basis):
 
     @property
     def rank(self) -> Floats:
-        return (~self.aliased[:-1]).sum(axis=0, dtype=np.float64)
+        return np.asarray((~self.aliased[:-1]).sum(axis=0), dtype=np.float64)
 
     @property
     def scale(self) -> Floats:
@@ -125,7 +125,7 @@ def solve(
         pivots=spread,
         aliased=constant,
         slack=remainder,
-        converged=in_range,
+        converged=np.zeros(groups, dtype=bool),
     )
     solution = _eliminate(start, moments, norms, intercept)
     solution.converged &= in_range

@@ -10,7 +10,8 @@ from r2pipe.fitting.totals import Totals
 
 
 def worth_solving(design: Design, totals: Totals) -> Mask:
-    return (totals.moments.n >= _fewest_rows(design)) & ~totals.extent(design).constant()[-1]
+    varies: Mask = ~totals.extent(design).constant()[-1]
+    return (totals.moments.n >= _fewest_rows(design)) & varies
 
 
 def _fewest_rows(design: Design) -> int:

@@ -78,7 +78,7 @@ def references(code: str, file: str) -> list[tuple[str, str, int]]:
     models = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "model"]
     if not models or len(models[0].args.args) != 1:
         raise UsageError(f"{file}: a Python model needs a function `def model(ctx)`.")
-    found = []
+    found: list[tuple[str, str, int]] = []
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Attribute(ast.Name(owner), "ref" | "source" as method), arguments) if (

@@ -154,7 +154,7 @@ def _fit(outcome: Term, term: Term, curve: pl.DataFrame, points: pl.DataFrame | 
 
 
 def _actual(outcome: Term, fitted: pl.Series, points: pl.DataFrame, axes: Axes) -> None:
-    ends = fitted.sort()[[0, -1]] if len(fitted) else []
+    ends = fitted.sort()[[0, -1]]
     axes.plot(ends, ends, color=INK, linewidth=1.2)
     _dots(axes, fitted, points["y"], points["influential"])
     _label(axes, "Actual against fitted", f"fitted {outcome.name}", outcome.name)

@@ -79,7 +79,7 @@ def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
     return {
         "run_id": results.run_id,
         "started_at": results.started_at,
-        "n_rows": summary["n_obs"].sum() + summary["n_dropped"].sum(),
+        "n_rows": (summary["n_obs"] + summary["n_dropped"]).sum(),
         "n_dropped": summary["n_dropped"].sum(),
         "n_groups": summary.height,
         "n_fitted": results.n_fitted,
