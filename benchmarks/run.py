@@ -144,7 +144,8 @@ def scoring():
         (model := ours(case.table(), case)).write(connection, "m")
         connection.register("frame", frame)
         connection.execute(
-            "CREATE TABLE new AS FROM frame; CREATE TABLE wide AS PIVOT m_coefficients ON term USING first(estimate) GROUP BY g"
+            "CREATE TABLE new AS FROM frame; CREATE TABLE wide AS PIVOT m_coefficients ON term USING "
+            "first(estimate) GROUP BY g"
         )
         line = " + ".join(['wide."(intercept)"', *(f"wide.{x} * new.{x}" for x in case.x)])
         bare = f"SELECT new.*, {line} AS pred FROM {{}} AS new LEFT JOIN wide USING (g)"
@@ -184,8 +185,8 @@ def memory():
     """Each job runs in a new process, so that the peak is its own."""
     header("job", "seconds", "peak MB")
     for name, rows, groups in (("10M", 10 * M, 1000), ("100M", 100 * M, 1000), ("many", 20 * M, M)):
-        duckdb.execute(f"""COPY (SELECT (hash(i) % {groups})::INT AS g, hash(i, 1) % 100000 / 7 AS x, x + hash(i, 2) % 9999 AS y, i AS t
-            FROM range({rows}) AS rows (i)) TO '{name}.parquet'""")
+        duckdb.execute(f"""COPY (SELECT (hash(i) % {groups})::INT AS g, hash(i, 1) % 100000 / 7 AS x,
+            x + hash(i, 2) % 9999 AS y, i AS t FROM range({rows}) AS rows (i)) TO '{name}.parquet'""")
     fit = "r2pipe.fit('{}.parquet', 'y', 'x', 'g'{})"
     jobs = {
         "10M rows of Parquet, 1k groups": fit.format("10M", ""),
@@ -199,7 +200,8 @@ def memory():
     script = """
 import time, timing, r2pipe.api
 from r2pipe.cli import app
-predict = lambda name: app(f"predict m {{name}}.parquet --database w.duckdb --output out.parquet".split(), standalone_mode=False)
+def predict(name):
+    app(f"predict m {{name}}.parquet --database w.duckdb --output out.parquet".split(), standalone_mode=False)
 started = time.perf_counter()
 {}
 print(time.perf_counter() - started, timing.resident())
@@ -220,7 +222,8 @@ def small():
         "`r2pipe fit` on them as CSV": "-m r2pipe fit rows.csv --y y --x x0 --x x1 --by g".split(),  # noqa: SIM905
         "importing the dependencies": [
             "-c",
-            "import duckdb, fastexcel, jinja2, pandera.polars, pyarrow.parquet, pydantic, rich, scipy.special, sqlglot, typer, yaml",
+            "import duckdb, fastexcel, jinja2, pandera.polars, pyarrow.parquet, pydantic, rich, "
+            "scipy.special, sqlglot, typer, yaml",
         ],
         "`r2pipe --help`": ["-m", "r2pipe", "--help"],
     }

@@ -128,7 +128,8 @@ def _require_same_outcome(name: str, model: Results, other_name: str, other: Res
     one, two = model.design.outcome, other.design.outcome
     if fold(one.name) != fold(two.name) and _formula(one) != _formula(two):
         raise UsageError(
-            f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. R² and errors are measured against '
+            f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. R² and errors are measured '
+            "against "
             "each outcome's own spread, so they say nothing across outcomes. To compare, predict the same "
             "quantity with each (pred_original undoes a logarithm) and pass both to evaluate."
         )

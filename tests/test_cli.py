@@ -26,14 +26,31 @@ def test_fit_prints_data_on_stdout_and_messages_on_stderr(cli):
 
 def test_every_argument_of_fit_reaches_it(cli):
     sales().write_parquet("sales.parquet")
-    arguments = "--y=units --x=price --by=store --time=week --reference=season=winter --weight=w --where=week>1 --min-rows=4"
-    more = "--no-intercept --level=0.9 --se=hc1 --holdout=0.3 --margin=price=10% --threads=1 --memory-limit=1GB --name=m"
+    arguments = (
+        "--y=units --x=price --by=store --time=week --reference=season=winter --weight=w --where=week>1 "
+        "--min-rows=4"
+    )
+    more = (
+        "--no-intercept --level=0.9 --se=hc1 --holdout=0.3 --margin=price=10% --threads=1 "
+        "--memory-limit=1GB --name=m"
+    )
     assert cli("fit", "sales.parquet", *arguments.split(), *more.split(), *STORED).code == 0
     assert r2pipe.load("w.duckdb", "m").spec.model_dump() == {
-        "y": "units", "x": ("price",), "by": ("store",), "time": "week", "categorical": {"season": "winter"}, "weight": "w",
-        "where": "week>1", "min_rows": 4, "intercept": False, "level": 0.9, "se": "hc1", "holdout": 0.3,
-        "margin": {"price": "10%"}, "diagnostics": True,
-    }  # fmt: skip
+        "y": "units",
+        "x": ("price",),
+        "by": ("store",),
+        "time": "week",
+        "categorical": {"season": "winter"},
+        "weight": "w",
+        "where": "week>1",
+        "min_rows": 4,
+        "intercept": False,
+        "level": 0.9,
+        "se": "hc1",
+        "holdout": 0.3,
+        "margin": {"price": "10%"},
+        "diagnostics": True,
+    }
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "json"])

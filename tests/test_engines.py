@@ -62,14 +62,33 @@ def test_undefined_terms_drop_their_rows_and_fail_no_query(backend):
 
 
 TERMS = [
-    "abs(v) + sign(v) + floor(v) + ceil(v)", "round(v) + round(v, 1)", "log(n) + log2(n) + log10(n) + log(3, n)",
-    "sin(v * pi() / 3) + cos(v)", "greatest(v, 0) + least(n, 5) + coalesce(nullif(n, 4), -1)", "n // 3 + n % 3 + v % 2",
-    "n / 2", "n ^ 2", "CAST(v + 0.2 AS INTEGER)", "CAST(v > 0 AS INTEGER)", "flag", "flag * v", "n BETWEEN 3 AND 9 OR v IS NULL",
-    "CASE WHEN lower(s) LIKE 'a%' THEN length(upper(s)) WHEN s IN ('b') THEN 9 ELSE 0 END", "TRY_CAST(digits AS DOUBLE)",
-    "year(day) + quarter(day) + month(day) + day(day)", "week(day) + dayofyear(day)", "dayofweek(day)", "isodow(day)",
-    "extract(dow FROM day) + extract(month FROM day)", "day - DATE '2026-01-01'", "hour(moment) + minute(moment)", "hour(naive)",
-    "moment", "naive", "epoch(moment)",
-]  # fmt: skip
+    "abs(v) + sign(v) + floor(v) + ceil(v)",
+    "round(v) + round(v, 1)",
+    "log(n) + log2(n) + log10(n) + log(3, n)",
+    "sin(v * pi() / 3) + cos(v)",
+    "greatest(v, 0) + least(n, 5) + coalesce(nullif(n, 4), -1)",
+    "n // 3 + n % 3 + v % 2",
+    "n / 2",
+    "n ^ 2",
+    "CAST(v + 0.2 AS INTEGER)",
+    "CAST(v > 0 AS INTEGER)",
+    "flag",
+    "flag * v",
+    "n BETWEEN 3 AND 9 OR v IS NULL",
+    "CASE WHEN lower(s) LIKE 'a%' THEN length(upper(s)) WHEN s IN ('b') THEN 9 ELSE 0 END",
+    "TRY_CAST(digits AS DOUBLE)",
+    "year(day) + quarter(day) + month(day) + day(day)",
+    "week(day) + dayofyear(day)",
+    "dayofweek(day)",
+    "isodow(day)",
+    "extract(dow FROM day) + extract(month FROM day)",
+    "day - DATE '2026-01-01'",
+    "hour(moment) + minute(moment)",
+    "hour(naive)",
+    "moment",
+    "naive",
+    "epoch(moment)",
+]
 
 
 def test_every_supported_function_means_what_it_does_in_duckdb(backend):
@@ -127,9 +146,14 @@ def guarded():
     )
     one = rows[5]
     changes = [
-        {"store": 9}, {"price": None}, {"price": 1234.5}, {"moment": dt.datetime(2030, 1, 1, 12)}, {"season": pl.lit("monsoon")},
-        {"price": 3.0, "near": 8.0, "twice": 16.0}, {"twice": pl.col("twice") + 0.01},
-    ]  # fmt: skip
+        {"store": 9},
+        {"price": None},
+        {"price": 1234.5},
+        {"moment": dt.datetime(2030, 1, 1, 12)},
+        {"season": pl.lit("monsoon")},
+        {"price": 3.0, "near": 8.0, "twice": 16.0},
+        {"twice": pl.col("twice") + 0.01},
+    ]
     return model, pl.concat(
         [rows, one, *(one.with_columns(**change) for change in changes)], how="vertical_relaxed"
     )

@@ -127,9 +127,9 @@ def test_expressions_neither_overflow_nor_round(term, value):
 def test_keys_keep_their_types(database):
     connection = duckdb.connect()
     connection.execute(
-        f"""CREATE TABLE t AS SELECT UUID '{uuid.UUID(int=1)}' AS id, 1.50::DECIMAL(4, 2) AS size, DATE '2026-01-05' AS day,
-        'a'::ENUM('a') AS tier, 3::UTINYINT AS small, TIMESTAMPTZ '2026-01-05 01:00Z' AS at_time, [1] AS tags,
-        range AS x, sin(range) AS y FROM range(9)"""
+        f"""CREATE TABLE t AS SELECT UUID '{uuid.UUID(int=1)}' AS id, 1.50::DECIMAL(4, 2) AS size,
+        DATE '2026-01-05' AS day, 'a'::ENUM('a') AS tier, 3::UTINYINT AS small,
+        TIMESTAMPTZ '2026-01-05 01:00Z' AS at_time, [1] AS tags, range AS x, sin(range) AS y FROM range(9)"""
     )
     by = ["id", "size", "day", "tier", "small", "at_time", "tags"]
     r2pipe.fit("t", "y", "x", by, connection=connection).write(connection, "m")

@@ -82,7 +82,8 @@ def test_agrees_with_statsmodels(database, client):
         database, "new_rows", pl.concat([new, new[:1].with_columns(price=0.0)]).cast({"store": pl.Int32})
     )
     scored, invalid = client(
-        "SELECT pred, pred_low, pred_high, pred_leverage FROM m_predict('new_rows', on_extrapolation := 'flag') WHERE price > 0 ORDER BY week",
+        "SELECT pred, pred_low, pred_high, pred_leverage FROM m_predict('new_rows', on_extrapolation "
+        ":= 'flag') WHERE price > 0 ORDER BY week",
         "SELECT pred_status FROM m_predict('new_rows') WHERE price = 0",
     )
     fit, design = statsmodels_fit(rows, "units", x), design_matrix(new, x)

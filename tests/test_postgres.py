@@ -80,7 +80,8 @@ def test_a_polling_reader_never_waits_or_sees_a_mixed_state(postgres, other):
     models = [fit(seed) for seed in range(21)]
     models[0].write(postgres, "m")
     other.execute(
-        "CREATE VIEW mine AS SELECT run_id FROM m_summary UNION ALL SELECT run_id FROM m_coefficients UNION ALL SELECT run_id FROM m_model"
+        "CREATE VIEW mine AS SELECT run_id FROM m_summary UNION ALL SELECT run_id FROM m_coefficients "
+        "UNION ALL SELECT run_id FROM m_model"
     )
     builds = threading.Thread(
         target=lambda: [model.write(postgres, "m", keep_runs=2) for model in models[1:]]
@@ -90,7 +91,8 @@ def test_a_polling_reader_never_waits_or_sees_a_mixed_state(postgres, other):
     while builds.is_alive():
         seen.add(
             other.execute(
-                "SELECT count(*), count(DISTINCT run_id), min(run_id), (SELECT count(*) > 0 FROM m_ranges_history) FROM mine"
+                "SELECT count(*), count(DISTINCT run_id), min(run_id), (SELECT count(*) > 0 FROM "
+                "m_ranges_history) FROM mine"
             ).fetchone()
         )
     assert {(rows, runs, history) for rows, runs, _, history in seen} == {(12, 1, True)}
@@ -102,7 +104,10 @@ def test_grants_and_views_outlive_a_change_of_columns(postgres, other):
     fit().write(postgres, "m")
     other.execute("GRANT SELECT ON m_summary, m_summary_history TO pg_monitor")
     fit(by="season").write(postgres, "m")
-    granted = "SELECT has_table_privilege('pg_monitor', 'm_summary', 'SELECT') AND has_table_privilege('pg_monitor', 'm_summary_history', 'SELECT')"
+    granted = (
+        "SELECT has_table_privilege('pg_monitor', 'm_summary', 'SELECT') AND "
+        "has_table_privilege('pg_monitor', 'm_summary_history', 'SELECT')"
+    )
     assert other.execute(granted).fetchone() == (True,)
 
     other.execute("CREATE VIEW mine AS SELECT season FROM m_summary")
@@ -118,7 +123,8 @@ def test_a_connection_lost_while_publishing_loses_nothing(postgres, other, monke
     def then_cut(*arguments):
         put_current(*arguments)
         other.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'r2pipe' AND datname = current_database()"
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = "
+            "'r2pipe' AND datname = current_database()"
         )
 
     with monkeypatch.context() as patch:
@@ -171,7 +177,9 @@ def test_passwords_appear_nowhere(server, cli):
 
 def test_a_model_fitted_here_can_be_written_to_duckdb(server, database):
     server.execute(
-        "CREATE TYPE tier AS ENUM ('gold'); CREATE TABLE \"Mixed\" AS SELECT 'gold'::tier AS tier, gen_random_uuid() IS NULL AS \"No\", md5('a')::uuid AS id, 1.25 AS size, n AS \"X\", sin(n)::real AS y FROM generate_series(1, 9) n"
+        "CREATE TYPE tier AS ENUM ('gold'); CREATE TABLE \"Mixed\" AS SELECT 'gold'::tier AS tier, "
+        'gen_random_uuid() IS NULL AS "No", md5(\'a\')::uuid AS id, 1.25 AS size, n AS "X", '
+        "sin(n)::real AS y FROM generate_series(1, 9) n"
     )
     model = r2pipe.fit('"Mixed"', "y", "x", by=["tier", "no", "id", "size"], connection=server.connection)
     for target in (server.connection, database):

@@ -28,7 +28,10 @@ predictions:
 """
 FILES = {
     "models/weekly.sql": "select * from {{ source('raw') }} where week <= {{ var('last_week') }};",
-    "models/plans.py": "import polars as pl\n\ndef model(ctx):\n    return ctx.ref('weekly').lazy().with_columns(pl.col('price') * 1.1)\n",
+    "models/plans.py": (
+        "import polars as pl\n\ndef model(ctx):\n    return "
+        "ctx.ref('weekly').lazy().with_columns(pl.col('price') * 1.1)\n"
+    ),
     "models/marts/apart.sql": "{{ config(materialized='table') }} select 1 as one",
     "contracts.py": """\
         import pandera.polars as pa

@@ -59,7 +59,8 @@ def test_search_sort_and_users_text(show):
     assert page.inner_text("article h3") == f"store = {KEY}"
     assert (
         page.evaluate(
-            "Promise.all([...document.images].map(i => (i.loading = 'eager', i.decode()))).then(a => a.length)"
+            "Promise.all([...document.images].map(i => (i.loading = 'eager', i.decode()))).then(a => "
+            "a.length)"
         )
         > 30
     )

@@ -70,7 +70,8 @@ from pyspark.sql import SparkSession
 import r2pipe
 from r2pipe.engines.spark import SparkEngine
 
-spark = SparkSession.builder.master("local-cluster[2,1,1024]").config("spark.ui.enabled", False).config("spark.sql.shuffle.partitions", 4).getOrCreate()
+builder = SparkSession.builder.master("local-cluster[2,1,1024]").config("spark.ui.enabled", False)
+spark = builder.config("spark.sql.shuffle.partitions", 4).getOrCreate()
 fetched, fetch = [], SparkEngine._fetch
 SparkEngine._fetch = lambda engine, sql: fetched.append(fetch(engine, sql)) or fetched[-1]
 SparkEngine._batches = None

@@ -35,7 +35,10 @@ def test_every_table_and_column_has_a_comment(backend):
     fit().write(backend.connection, "m")
     queries = {
         "duckdb": "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 'm_summary'",
-        "postgres": "SELECT attname, col_description(attrelid, attnum) FROM pg_attribute WHERE attrelid = 'm_summary'::regclass AND attnum > 0",
+        "postgres": (
+            "SELECT attname, col_description(attrelid, attnum) FROM pg_attribute WHERE attrelid = "
+            "'m_summary'::regclass AND attnum > 0"
+        ),
         "spark": "DESCRIBE m_summary",
     }
     comments = {row[0]: row[-1] for row in backend.query(queries[backend.dialect]).rows()}
@@ -139,7 +142,10 @@ def test_a_file_that_this_process_has_open(database):
 
 def test_a_held_lock_is_awaited_and_then_named(database, catchow):
     catchow.write(database, "ads")
-    hold = "import sys, time, duckdb; c = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); input(); time.sleep(0.5)"
+    hold = (
+        "import sys, time, duckdb; c = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); "
+        "input(); time.sleep(0.5)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", hold, database], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:

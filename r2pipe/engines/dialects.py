@@ -22,7 +22,7 @@ _DATE_PARTS: dict[type[exp.Expr], str] = {
 }  # fmt: skip
 
 # The functions that a term may use away from DuckDB. sqlglot would translate many more, some wrongly.
-_TESTED = (
+_TESTED: tuple[type[exp.Expr], ...] = (
     exp.Abs, exp.And, exp.Case, exp.Cast, exp.Ceil, exp.Coalesce, exp.Cos, exp.Exp, exp.Extract, exp.Floor,
     exp.Greatest, exp.If, exp.Least, exp.Length, exp.Ln, exp.Log, exp.Lower, exp.Nullif, exp.Or, exp.Pi,
     exp.Pow, exp.Round, exp.Sign, exp.Sin, exp.Sqrt, exp.TimeToUnix, exp.Try, exp.TryCast, exp.UnixToTime,

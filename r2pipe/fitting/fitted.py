@@ -57,7 +57,7 @@ class Fitted:
     def loadings(self) -> Floats:
         """(k, groups): the outcome as a combination of u, which is the last row of the factor's inverse."""
         factor = self.solution.factor
-        loadings = np.ones_like(factor[0])
+        loadings: Floats = np.ones_like(factor[0])
         for j in reversed(range(len(factor) - 1)):
             loadings[j] = -(loadings[j + 1 :] * factor[j + 1 :, j]).sum(axis=0)
         return loadings

@@ -42,7 +42,8 @@ def _bytes(design: Design, groups: int) -> int:
 def check_groups(design: Design, groups: int) -> None:
     if not fits(design, groups):
         raise UsageError(
-            f"About {groups:,} groups of {len(design.predictors)} terms need {_bytes(design, groups) / 2**30:.0f} GiB, and "
+            f"About {groups:,} groups of {len(design.predictors)} terms need "
+            f"{_bytes(design, groups) / 2**30:.0f} GiB, and "
             f"{memory_at_hand() / 2**30:.0f} GiB is at hand. Is one of by ({', '.join(design.spec.by)}) "
             "an id column? If not, fit the groups in parts with where."
         )

@@ -214,7 +214,8 @@ ALIASED_TERM = Rule(
     warning=col("numeric"),
     message=pl.format(
         "{} is constant in this group, or a combination of earlier terms, so it has no estimate and they "
-        "carry its share. A new row that differs in it is refused. Drop it, or pool groups in which it varies.",
+        "carry its share. A new row that differs in it is refused. Drop it, or pool groups in which it "
+        "varies.",
         "term",
     ),
 )

@@ -115,8 +115,10 @@ class _Reader:
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             raise UsageError(
-                f"{FILE}, line {mark.line + 1 if mark else 1}: {getattr(error, 'problem', None) or first_line(error)}. "
-                "Check the indentation and brackets, and put quotes around a value that has a colon or starts with {{."
+                f"{FILE}, line {mark.line + 1 if mark else 1}: "
+                f"{getattr(error, 'problem', None) or first_line(error)}. "
+                "Check the indentation and brackets, and put quotes around a value that has a colon or "
+                "starts with {{."
             ) from None
         return values
 
@@ -155,7 +157,8 @@ class _Reader:
         stored = place[:1] == ("regressions",) and place[2:3] and place[2] in _STORED_KEYS
         if stored and text != node.value and self.templating.secrets.redact(text) != text:
             raise UsageError(
-                f"{FILE}, line {line}: {place[2]} is stored with the results, so it cannot use env_var. Use var."
+                f"{FILE}, line {line}: {place[2]} is stored with the results, so it cannot use env_var. "
+                "Use var."
             )
         return text
 

@@ -118,7 +118,8 @@ class Build:
         log.log(
             level,
             "%s",
-            f"{label:7} {result.kind:10} {result.name:{self._width}} {result.seconds:5.1f} s  {result.message}",
+            f"{label:7} {result.kind:10} {result.name:{self._width}} {result.seconds:5.1f} s  "
+            f"{result.message}",
         )
 
     def _write_results(self, complete: bool) -> None:

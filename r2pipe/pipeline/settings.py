@@ -96,7 +96,7 @@ class ProjectSettings(Resources):
     export: str | None = None
     keep_runs: int | None = Field(default=None, ge=1)
     vars: Any = None
-    sources: dict[str, SourceSettings] = {}
-    models: dict[str, ModelSettings] = {}
-    regressions: dict[str, RegressionSettings] = {}
-    predictions: dict[str, PredictionSettings] = {}
+    sources: dict[str, SourceSettings] = Field(default_factory=dict)
+    models: dict[str, ModelSettings] = Field(default_factory=dict)
+    regressions: dict[str, RegressionSettings] = Field(default_factory=dict)
+    predictions: dict[str, PredictionSettings] = Field(default_factory=dict)

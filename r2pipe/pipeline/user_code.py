@@ -86,7 +86,8 @@ def references(code: str, file: str) -> list[tuple[str, str, int]]:
             ):
                 if not (arguments and isinstance(arguments[0], ast.Constant)):
                     raise UsageError(
-                        f"{file}, line {node.lineno}: {method} takes a literal name, so that the order is known."
+                        f"{file}, line {node.lineno}: {method} takes a literal name, so that the order "
+                        "is known."
                     )
                 found.append((method, str(arguments[0].value), node.lineno))
     return found

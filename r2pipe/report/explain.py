@@ -147,12 +147,18 @@ def _outside(design: Design, ranges: list[Record]) -> str:
     ]
     places = [f"outside {listed(spans)}"] * bool(spans) + ["for an unseen category"] * bool(design.categories)
     margin = " The margin lets some through, on your word." * bool(design.spec.margin)
-    return f"Any prediction {', or '.join(places) or 'outside the fitted ranges'}: the fit has seen nothing there.{margin}"
+    return (
+        f"Any prediction {', or '.join(places) or 'outside the fitted ranges'}: the fit has seen nothing "
+        f"there.{margin}"
+    )
 
 
 def _no_cause(design: Design) -> str:
     terms = listed([*design.spec.x, *design.spec.categorical], "or")
-    return f"That {terms} causes {design.spec.y}. The fit is the same if it is the other way round, or if something else moves both."
+    return (
+        f"That {terms} causes {design.spec.y}. The fit is the same if it is the other way round, or if "
+        "something else moves both."
+    )
 
 
 def _not_run(design: Design) -> list[str]:

@@ -50,10 +50,11 @@ class Groups:
     def texts(self) -> list[pl.Series]:
         """Each key column as text."""
         return [
-            pl.Series(key.name, map(str, key), pl.String) if key.dtype.is_nested() or key.dtype in (pl.Binary, pl.Duration)
+            pl.Series(key.name, map(str, key), pl.String)
+            if key.dtype.is_nested() or key.dtype in (pl.Binary, pl.Duration)
             else key.cast(pl.String).fill_null("NULL")
             for key in self._keys
-        ]  # fmt: skip
+        ]
 
     def label(self, position: int) -> str:
         pairs = zip(self._results.design.spec.by, self._keys, strict=True)

@@ -29,7 +29,8 @@ def figure_for(results: Results, group: Any) -> Figure:
     one = groups.at(position)
     if (drawing := drawings(results, [position]).get(position)) is None:
         raise DataError(
-            f"There is nothing to plot: {one.label or 'the group'} was not fitted ({one.summary['fit_reason']})."
+            f"There is nothing to plot: {one.label or 'the group'} was not fitted "
+            f"({one.summary['fit_reason']})."
         )
     title = " ".join(
         filter(

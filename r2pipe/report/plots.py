@@ -82,7 +82,7 @@ def _label(axes: Axes, title: str, x: Term | str, y: str) -> None:
     axes.set(
         title=_plain(title), xlabel=_plain(x if isinstance(x, str) else x.name, 60), ylabel=_plain(y, 36)
     )
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     if isinstance(x, Term) and x.kind in ("date", "timestamp"):
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -28,7 +28,7 @@ def count(n: int, noun: str) -> str:
 
 def value_of(term: Term, value: float) -> str:
     if term.kind not in ("date", "timestamp") or not -700_000 < value < 2_900_000:
-        return number(value, 6)
+        return number(value, 6).replace(",", "")
     moment = EPOCH + timedelta(seconds=round(value * 86_400))
     return str(moment.date() if term.kind == "date" else moment)
 

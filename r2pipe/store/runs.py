@@ -156,7 +156,8 @@ def read_run(engine: Engine, name: Name, run_id: str | None, connection: Any = N
             raise StoreError(f'Run {run_id} of "{name}" failed, so it has no results: {run["error"]}')
         tables = [
             engine.query(
-                f"SELECT * FROM {archive(name, suffix, run['layout']).sql} WHERE run_id = {quote_text(run_id)}"
+                f"SELECT * FROM {archive(name, suffix, run['layout']).sql} WHERE run_id = "
+                f"{quote_text(run_id)}"
             )
             .sort(POSITION)
             .drop(POSITION)
