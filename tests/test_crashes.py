@@ -42,14 +42,18 @@ main(["build", sys.argv[1]])
 """
 
 
-def start(folder, largest_file=0):
-    process = subprocess.Popen(
+def launch(folder, largest_file=0):
+    return subprocess.Popen(
         [sys.executable, "-c", BUILD, folder, str(largest_file)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         env=os.environ | {"TMPDIR": str(folder)},
     )
+
+
+def start(folder, largest_file=0):
+    process = launch(folder, largest_file)
     process.stdout.readline()
     return process
 
@@ -113,8 +117,8 @@ def test_a_disk_that_fills(project):
 
 
 def test_two_builds_at_once_take_turns(project):
-    command = [sys.executable, "-m", "r2pipe", "build", project]
-    builds = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
-    assert [build.wait() for build in builds] == [0, 0]
-    assert_whole(project)
-    assert r2pipe.runs(project / "warehouse.duckdb")["name"].to_list() == ["first", "second"] * 2
+    for _ in range(rounds := max(ROUNDS // 4, 1)):
+        builds = [launch(project), launch(project)]
+        assert [(build.communicate(), build.returncode)[1] for build in builds] == [0, 0]
+        assert_whole(project)
+    assert r2pipe.runs(project / "warehouse.duckdb")["name"].to_list() == ["first", "second"] * 2 * rounds

@@ -174,3 +174,23 @@ def test_the_macro_gives_what_python_gives(database):
         scored = connection.sql("FROM m_predict('t')").pl()
     assert scored.sort(pl.all()).equals(model.predict(new).sort(pl.all()))
     assert r2pipe.load(database, "m").predict(new).equals(model.predict(new))
+
+
+def test_a_table_may_be_named_like_a_step_of_our_queries(catchow, database, client):
+    catchow.write(database, "ads")
+    names = [
+        "observations",
+        "terms",
+        "models",
+        "deviations",
+        "coordinates",
+        "predicted",
+        "first_rows",
+        "pairs",
+    ]
+    for name in names:
+        add_table(database, name, sales())
+        r2pipe.fit(name, "units", "price", "store", time="week", connection=database).write(database, "m")
+        assert r2pipe.evaluate(name, "units", "price", connection=database)["n_obs"].item() == 120
+    counts = client(*(f"SELECT count(pred) FROM m_predict('{name}')" for name in names))
+    assert counts == [[[120]]] * len(names)

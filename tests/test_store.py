@@ -116,9 +116,7 @@ def test_a_callers_connection_and_transaction_are_respected():
     connection.from_arrow(sales().to_arrow()).create("sales")
     state = "SELECT list(name || '=' || coalesce(value, '') ORDER BY name) FROM duckdb_settings()"
     before = connection.execute(state).fetchone()
-    model = r2pipe.fit(
-        "sales", "units", "price", "store", connection=connection, threads=1, memory_limit="1GB"
-    )
+    model = r2pipe.fit("sales", "units", "price", "store", connection=connection, threads=1)
     for ending, expected in (("ROLLBACK", 0), ("COMMIT", 2)):
         connection.execute("BEGIN; CREATE TABLE mine AS SELECT 1")
         model.write(connection, "m")

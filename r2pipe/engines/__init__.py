@@ -61,5 +61,7 @@ def _open(target: Any, resources: Resources, write: bool, create: bool) -> Engin
 
         return SparkEngine(target) if is_spark(target) else SparkEngine.from_configuration(write=write)
     if _is_duckdb(target):
+        if resources.memory_limit:  # DuckDB reports it rounded, so it could not be put back exactly.
+            raise UsageError("On your own connection, set memory_limit yourself: SET memory_limit = '4GB'.")
         return DuckDBEngine(target).limited(resources)
     return DuckDBEngine.open(Path(target).expanduser(), resources, write=write, create=write and create)

@@ -1,5 +1,6 @@
 """Applies the rules to every fitted group and term."""
 
+import numpy as np
 import polars as pl
 from polars import col
 
@@ -33,6 +34,13 @@ def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -
     if not found:
         return pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()}).drop("run_id")
     return pl.concat(found).sort("gid", maintain_order=True).collect()
+
+
+def warnings_per_group(spec: Spec, found: pl.DataFrame, groups: int) -> pl.Series:
+    """NULL without diagnostics, where 0 would claim that the checks had run."""
+    if not spec.diagnostics:
+        return pl.repeat(None, groups, dtype=pl.Int64, eager=True)
+    return pl.Series(np.bincount(found.filter(severity="warning")["gid"], minlength=groups))
 
 
 def _fires(rule: Rule) -> pl.Expr:

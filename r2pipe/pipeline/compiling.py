@@ -10,7 +10,7 @@ from r2pipe.engines import connect
 from r2pipe.engines.base import Engine, Name
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import R2PipeError
-from r2pipe.fitting import scanner_for
+from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.totals import moments_query, survey
 from r2pipe.pipeline.graph import Graph, Node
 from r2pipe.pipeline.steps import read_source, spec_of

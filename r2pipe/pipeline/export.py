@@ -8,8 +8,8 @@ from r2pipe.engines.base import Engine
 from r2pipe.errors import StoreError
 from r2pipe.pipeline.graph import Graph
 from r2pipe.results import new_run_id, now
+from r2pipe.store.archives import HISTORIES
 from r2pipe.store.ownership import owner_of
-from r2pipe.store.publish import HISTORIES
 from r2pipe.store.runs import RUNS
 
 _SET = re.compile(r"set-\d{8}T\d{12}-[0-9a-f]{12}")

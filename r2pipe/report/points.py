@@ -9,8 +9,8 @@ import polars as pl
 from r2pipe import binding, scoring
 from r2pipe.design import Design, Term
 from r2pipe.errors import R2PipeError
-from r2pipe.fitting import scanner_for
 from r2pipe.fitting.arrays import from_lists
+from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.residuals import LONE_LEVERAGE
 from r2pipe.fitting.scan import Scanner, floats, stored_basis
 from r2pipe.results import Results

@@ -24,6 +24,11 @@ def parse_name(text: str) -> Name:
     return Name(found[2], found[1])
 
 
+def regression(name: Name) -> str:
+    """The owner of a regression's objects."""
+    return f"regression {name.base}"
+
+
 def owner_of(existing: Existing) -> str | None:
     found = _MARK.search(existing.comment)
     return found[1] if found else None

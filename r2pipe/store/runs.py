@@ -14,7 +14,7 @@ from r2pipe.origin import Origin
 from r2pipe.results import Results, now
 from r2pipe.schemas.results import RESULT_TABLES, Runs
 from r2pipe.spec import Reading, Spec
-from r2pipe.store.ownership import SHARED, claim, marked
+from r2pipe.store.ownership import SHARED, claim, marked, regression
 from r2pipe.templates import quote_text
 
 FORMAT_VERSION = 1
@@ -104,7 +104,7 @@ def current_run(engine: Engine, name: Name, objects: Mapping[str, Existing]) -> 
     summary = public(name, "summary")
     if summary.base not in objects:
         return None
-    claim(objects, [summary], f"regression {name.base}")
+    claim(objects, [summary], regression(name))
     return next(iter(engine.query(f"SELECT run_id FROM {summary.sql} LIMIT 1")["run_id"]), None)
 
 

@@ -12,6 +12,5 @@ SELECT
     {% else %}
     1 AS n_groups,
     {% endif %}
-    count(*) AS n_sampled,
-    (SELECT count(*) FROM ({{ source }}) AS every_row) AS n_rows
+    count(*) AS n_sampled
 FROM first_rows

@@ -1,0 +1,45 @@
+"""From a spec and a source to a scanner of the rows that they select."""
+
+from r2pipe import binding, expressions, progress
+from r2pipe.design import Design
+from r2pipe.errors import DataError, EngineError, UsageError
+from r2pipe.fitting.levels import with_levels
+from r2pipe.fitting.scan import Scanner
+from r2pipe.sources.rows import Rows
+from r2pipe.spec import Spec
+
+
+def scanner_for(rows: Rows, spec: Spec, design: Design | None = None) -> Scanner:
+    """The scanner has a new design, unless given one that was fitted on these rows before."""
+    binder = binding.Binder(rows.types)
+    bound = binding.bind(spec, binder)
+    source = _source(rows, spec, binder)
+    design = design or with_levels(Scanner(rows.engine, source, bound))
+    if not design.predictors:
+        names = ", ".join(spec.categorical)
+        raise DataError(f"The usable rows have fewer than two levels of {names}, so there is no term to fit.")
+    return Scanner(rows.engine, source, design)
+
+
+def _source(rows: Rows, spec: Spec, binder: binding.Binder) -> str:
+    """A query that gives the same rows each time that it runs."""
+    engine = rows.engine
+    source = engine.render(
+        "fit/source",
+        relation=rows.relation,
+        columns=binder.columns.values(),
+        where=binder.condition(spec.where),
+        holdout=binder.condition(spec.holdout),
+        hashed_share=0 if spec.time else spec.holdout_share,
+        hashed=rows.types,
+    )
+    if conditions := [text for text in (spec.where, spec.holdout) if isinstance(text, str)]:
+        try:
+            engine.describe(source)
+        except EngineError as error:
+            raise UsageError(f"Cannot apply the condition {' or '.join(conditions)}: {error}") from error
+    trees = (expressions.parse(text, list(rows.types)) for text in conditions)
+    if rows.stable and not any(map(expressions.is_volatile, trees)):
+        return source
+    progress.announce(f"Reading {rows.label}")
+    return f"SELECT * FROM {engine.materialize(source)}"
