@@ -16,17 +16,18 @@ TYPE_PATTERNS: dict[Kind, str] = {
     "boolean": "boolean",
     "date": "date",
     "timestamp": "timestamp[^]]*",
-    "text": "varchar[^]]*|character[^]]*|enum.*[)]|text|string|uuid",
+    "text": "varchar[^]]*|character[^]]*|enum.*[)]|text|string|uuid|json",
 }
 NUMERIC: tuple[Kind, ...] = ("integer", "number", "boolean")
 TEMPORAL: tuple[Kind, ...] = ("date", "timestamp")
 
 # How a job uses a column, which decides how a file's text is read:
-#   key       stays as written unless a type holds every value exactly
-#   quantity  a number, date or boolean; other text is an error
-#   value     the same if most of it is, else text
-#   spare     only passed through, so never changed and never an error
-Use = FileType | Literal["key", "quantity", "value", "spare"]
+#   key          stays as written unless a type holds every value exactly
+#   quantity     a number, date or boolean; other text is an error
+#   value        the same if most of it is, else text
+#   unmentioned  a value that the job does not seem to use: text where that would be an error
+#   spare        only passed through, so never changed and never an error
+Use = FileType | Literal["key", "quantity", "value", "unmentioned", "spare"]
 
 # Given a source's column names, the ones a job uses. Raises UsageError if one is missing.
 Needs = Callable[[Sequence[str]], dict[str, Use]]

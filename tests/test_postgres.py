@@ -189,3 +189,25 @@ def test_a_model_fitted_here_can_be_written_to_duckdb(server, database):
                 "pred_status"
             ]
         ) == {"ok"}
+
+
+def test_a_projects_views_and_grants_outlive_a_new_column(postgres, other, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "r2pipe.yml").write_text(f"database: {postgres}\nsources: {{raw: {{path: raw.csv}}}}")
+    (tmp_path / "models" / "first.sql").write_text("select a from {{ ref('raw') }}; -- done")
+    (tmp_path / "models" / "second.sql").write_text("select a + 1 as b from {{ ref('first') }}")
+    (tmp_path / "raw.csv").write_text("a,z\n1,1\n")
+    r2pipe.build(tmp_path)
+    other.execute("GRANT SELECT ON second TO pg_monitor")
+    (tmp_path / "raw.csv").write_text("new,a\n0,5\n")
+    r2pipe.build(tmp_path, "raw")
+    assert other.execute(
+        "SELECT b, has_table_privilege('pg_monitor', 'second', 'SELECT') FROM second"
+    ).fetchall() == [(6, True)]
+    r2pipe.build(tmp_path)
+
+
+def test_an_unbounded_numeric_is_a_key_like_any_other(server):
+    rows = "SELECT (n % 2 + 1) / 3.0 AS third, 1e25 AS big, n AS x, sin(n) AS y FROM generate_series(1, 20) n"
+    model = r2pipe.fit(rows, "y", "x", by=["third", "big"], connection=server.connection)
+    assert model.summary.select("third", "big", "n_obs").rows() == [(1 / 3, 1e25, 10), (2 / 3, 1e25, 10)]

@@ -368,3 +368,96 @@ def test_commands_inside_a_project_use_its_database(project, cli, monkeypatch):
         in cli("predict", "demand", "weekly").err
         == cli("predict", "demand", "new.csv").err
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,v\nSpain,9.50\nFrance,100.00\nSouth Africa,\n",
+        "Prices, 2026\n\nname;v\nSpain;9,50\nFrance;100,00\nSouth Africa;NA\n",
+        "Prices,,\n,name,v\n0,Spain,9.50\n1,France,100\n2,South Africa,\n",
+    ],
+)
+def test_what_models_say_changes_neither_a_sources_header_nor_its_numbers(project, content):
+    config = "database: warehouse.duckdb\nvars: {NO: 010, day: 2024-13-01}\nsources: {raw: {path: sales.csv}}"
+    project.write({"r2pipe.yml": config, "sales.csv": content})
+    shutil.rmtree(project.folder / "models")
+    project.write(
+        {"models/all.sql": "-- Spain, France\nselect *, '{{ var('NO') }}' from {{ ref('raw') }}; -- done"}
+    )
+    r2pipe.build(project.folder)
+    assert project.query('SELECT count(name), max(v), max("\'010\'") FROM "all"') == [(3, 100, "010")]
+
+
+def test_a_footer_that_is_left_out_is_a_warning(project):
+    with (project.folder / "sales.csv").open("a") as file:
+        file.write("Source: the till\n")
+    r2pipe.build(project.folder)
+    assert project.outcomes()["raw"] == "warn"
+    assert "Source: the till" in project.outcomes("message")["raw"]
+
+
+def test_quarantine_takes_unreadable_rows_and_keeps_the_declared_types(project):
+    project.edit("{path: sales.csv}", '{path: sales.csv, schema: "contracts:Sales", on_invalid: quarantine}')
+    bad = sales()[:2].with_columns(store=pl.Series(["1.5", "1"]), price=pl.Series(["3", "oops"]))
+    project.load(
+        pl.concat([sales().cast({"store": str, "price": str}), bad]).with_columns(id=pl.lit("1" * 23))
+    )
+    r2pipe.build(project.folder)
+    assert project.query("SELECT DISTINCT typeof(store), typeof(price), id, count(*) OVER () FROM raw") == [
+        ("BIGINT", "DOUBLE", "1" * 23, 120)
+    ]
+    assert project.query("SELECT reject_reason FROM raw_rejects ORDER BY 1") == [
+        ("store fails dtype(Int64)",),
+        ('the table fails to parse: price = "oops"',),
+    ]
+
+    project.load(bad)
+    with pytest.raises(r2pipe.BuildError):
+        r2pipe.build(project.folder)
+    assert project.query("SELECT count(*) FROM raw") == [(120,)]
+
+
+def test_quarantine_changes_no_value_of_a_valid_row(backend, tmp_path):
+    if backend.dialect == "spark":
+        pytest.skip("Spark has none of these types")
+    if backend.dialect == "duckdb":
+        backend = Backend("duckdb", tmp_path / "warehouse.duckdb")
+    odd = "CAST('{}' AS JSON) AS j, CAST(md5('a') AS UUID) AS u, INTERVAL '1 month' AS i"
+    backend.execute(
+        f"CREATE TABLE landed AS SELECT CAST(n AS BIGINT) AS store, CAST(n AS FLOAT8) AS price, {odd} FROM (VALUES (0), (1)) t (n)"
+    )
+    config = f"database: {backend.connection}\ntarget_schema: Marts\nsources:\n  s: {{table: landed, schema: 'contracts:Sales', on_invalid: quarantine}}"
+    (project := Project(tmp_path)).write({"r2pipe.yml": config})
+    shutil.rmtree(project.folder / "models")
+    r2pipe.build(tmp_path)
+    kept = "SELECT CAST(pg_typeof(j) AS TEXT) AS a, CAST(pg_typeof(u) AS TEXT) AS b, CAST(i AS TEXT) AS c FROM {} WHERE store = 1"
+    assert backend.query(kept.format("marts.s_valid")).equals(backend.query(kept.format("landed")))
+
+
+def test_a_model_can_turn_from_a_view_into_a_table_and_back(project):
+    for kind in ("view", "table", "view"):
+        project.write({"models/marts/apart.sql": f"{{{{ config(materialized='{kind}') }}}} select 1 as one"})
+        r2pipe.build(project.folder, "apart")
+        assert project.query(f"SELECT count(*) FROM duckdb_{kind}s() WHERE {kind}_name = 'apart'") == [(1,)]
+
+
+def test_escaped_secrets_are_hidden_and_ordinary_words_are_not(project, cli, monkeypatch):
+    monkeypatch.setenv("TOKEN", "it's a hunter2")
+    monkeypatch.setenv("SCHEMA", "prom")
+    project.edit("vars:", "target_schema: \"{{ env_var('SCHEMA') }}\"\nvars:")
+    project.write(
+        {
+            "models/marts/apart.sql": """select '{{ env_var("TOKEN") | urlencode }}' as a, '{{ env_var("TOKEN") | replace("'", "''") }}' as b"""
+        }
+    )
+    compiled = cli("compile").out
+    assert "hunter2" not in compiled
+    assert '"promo"' in compiled
+    assert cli("build").code == 0
+    assert "3 of 3 groups" in cli("explain", "demand").out
+    assert "demand" in cli("runs").out
+
+    project.edit("by: store", "by: [")
+    assert cli("build").code == 2
+    assert not (project.folder / "target" / "run_results.json").exists()

@@ -71,7 +71,7 @@ def fit(
     connection = options.connection_for(source, database)
     if name:
         parse_name(name)
-        database = options.database_or_project(database)
+        database, name = options.stored(database, name)
     elif database and connection is None:
         raise UsageError("Give --name too, to store the results in the database.")
     margins: Any = margin[0] if margin and "=" not in "".join(margin) else options.pairs("--margin", margin)

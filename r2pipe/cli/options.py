@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,14 +65,32 @@ def pairs(name: str, values: list[str] | None) -> dict[str, str]:
     return {key: value for key, _, value in (each.rpartition("=") for each in values or ())}
 
 
-def database_or_project(database: str | None, *, required: bool = True) -> Any:
-    if database:
-        return database
-    from r2pipe.pipeline.config import enclosing_database
+@dataclass(frozen=True)
+class Target:
+    """Where results are stored."""
 
-    if (found := enclosing_database()) is None and required:
-        raise UsageError("Give --database, or run this inside a project.")
-    return found
+    database: Any
+    schema: str | None = None
+
+    @classmethod
+    def of(cls, database: str | None, *, required: bool = True) -> "Target":
+        """The database given, or else that of the project around the working folder, with its schema."""
+        if database:
+            return cls(database)
+        from r2pipe.pipeline.config import enclosing_target
+
+        if (target := cls(*enclosing_target())).database is None and required:
+            raise UsageError("Give --database, or run this inside a project.")
+        return target
+
+    def name(self, name: str) -> str:
+        return f"{self.schema}.{name}" if self.schema and "." not in name else name
+
+
+def stored(database: str | None, name: str) -> tuple[Any, str]:
+    """The database and the full name of a stored regression."""
+    target = Target.of(database)
+    return target.database, target.name(name)
 
 
 def connection_for(source: str, database: str | None) -> Any:
@@ -83,4 +102,4 @@ def connection_for(source: str, database: str | None) -> Any:
     is_file = not is_query(source) and (
         source == "-" or file_kind(source) or Path(source).exists() or "/" in source
     )
-    return None if is_file else database_or_project(database, required=False)
+    return None if is_file else Target.of(database, required=False).database

@@ -9,7 +9,7 @@ import typer
 
 import r2pipe
 from r2pipe.cli import options
-from r2pipe.cli.options import Format, database_or_project, option
+from r2pipe.cli.options import Format, Target, option, stored
 from r2pipe.cli.terminal import printable, progress_bar, tell
 from r2pipe.errors import UsageError
 
@@ -43,7 +43,7 @@ def predict(
     from r2pipe.cli.output import save, stream
     from r2pipe.engines import dialect_of
 
-    database = database_or_project(database)
+    database, name = stored(database, name)
     model, mode = r2pipe.load(database, name, run_id), on_extrapolation
     if sql:
         print(model.predict_sql(rows, dialect or dialect_of(database), mode, name=None if run_id else name))
@@ -98,7 +98,7 @@ def explain(
     name: options.Name, group: Group = None, database: options.Database = None, run_id: options.RunId = None
 ) -> None:
     """Say what a fit supports, what it does not, and what was found."""
-    model = r2pipe.load(database_or_project(database), name, run_id)
+    model = r2pipe.load(*stored(database, name), run_id)
     print(printable("\n\n".join(map(model.explain, _groups(group))) or model.explain(), keep="\n"))
 
 
@@ -111,7 +111,7 @@ def report(
 ) -> None:
     """Write a page with an overview, a table of groups, and plots of the worst and the named ones."""
     with progress_bar():
-        r2pipe.load(database_or_project(database), name, run_id).report(output, _groups(group))
+        r2pipe.load(*stored(database, name), run_id).report(output, _groups(group))
     tell(f"Wrote {output}.")
 
 
@@ -123,8 +123,7 @@ def compare(
     """Rank models in every group by their out-of-sample error."""
     from r2pipe.cli.output import show
 
-    database = database_or_project(database)
-    show(r2pipe.compare({name: r2pipe.load(database, name) for name in names}), format)
+    show(r2pipe.compare({name: r2pipe.load(*stored(database, name)) for name in names}), format)
 
 
 def runs(
@@ -147,7 +146,8 @@ def runs(
         "n_fitted",
         "error",
     ]
-    show(r2pipe.runs(database_or_project(database), name).reverse(), format, columns)
+    target = Target.of(database)
+    show(r2pipe.runs(target.database, name, schema=target.schema).reverse(), format, columns)
 
 
 def diff(
@@ -160,7 +160,7 @@ def diff(
     """List the groups that came or went, and the coefficients that moved."""
     from r2pipe.cli.output import show
 
-    changes = r2pipe.diff(database_or_project(database), name, before, after)
+    changes = r2pipe.diff(*stored(database, name), before, after)
     show(changes, format)
     tell(f"Changes: {changes.height:,}.")
 
@@ -172,5 +172,5 @@ def rollback(
     lock_timeout: options.LockTimeout = 60,
 ) -> None:
     """Publish an earlier run again."""
-    model = r2pipe.rollback(database_or_project(database), name, run_id, lock_timeout=lock_timeout)
+    model = r2pipe.rollback(*stored(database, name), run_id, lock_timeout=lock_timeout)
     tell(f"{name} now shows run {model.run_id}.")

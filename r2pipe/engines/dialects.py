@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
@@ -53,6 +54,15 @@ def table_name(text: str, dialect: str) -> exp.Table:
     except SqlglotError:
         table = exp.table_(text, quoted=True)
     return normalize_identifiers(table, dialect=dialect)
+
+
+def without_terminator(native: str, dialect: str) -> str:
+    """A query without the semicolons at its end, and any comment after them."""
+    with suppress(SqlglotError):  # The database will word the complaint better.
+        tokens = sqlglot.tokenize(native, read=dialect)
+        while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+            native = native[: tokens.pop().start]
+    return native.strip()
 
 
 @lru_cache(maxsize=64)

@@ -201,6 +201,8 @@ class DuckDBEngine(Engine):
         comment: str,
         column_comments: Mapping[str, str] = {},
     ) -> None:
+        if self.is_table(exp.table_(name.base, name.schema)) != (kind == "table"):
+            self.drop("view" if kind == "table" else "table", name)
         self.execute(f"CREATE OR REPLACE {kind} {name.sql} AS {native}")
         self.comment(kind, name, comment, column_comments)
 

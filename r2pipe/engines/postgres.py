@@ -1,5 +1,6 @@
 """PostgreSQL, on a connection of our own."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,9 +14,12 @@ from psycopg.types.string import TextLoader
 from sqlglot import exp
 
 from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.dialects import without_terminator
 from r2pipe.errors import EngineError, StoreError, first_line
 from r2pipe.spec import Resources
 from r2pipe.templates import quote_name, quote_text
+
+log = logging.getLogger("r2pipe")
 
 # PostgreSQL's name, then DuckDB's and Polars'. Any other type comes back as text.
 _TYPES: dict[str, tuple[str, pl.DataType]] = {
@@ -132,7 +136,9 @@ class PostgresEngine(Engine):
         return name
 
     def view(self, native: str) -> str:
-        self._columns(native := native.rstrip().removesuffix(";"))  # Only one SELECT can be a subquery.
+        self._columns(
+            native := without_terminator(native, self.dialect)
+        )  # Only one SELECT can be a subquery.
         return self._temporary("VIEW", f"AS {native}")
 
     def _temporary(self, kind: str, definition: str) -> str:
@@ -192,19 +198,23 @@ class PostgresEngine(Engine):
             return [(column.name, column.type_display) for column in self._columns(query)]
 
         create = f"CREATE {kind} {name.sql} AS {native}"
-        if name.base not in self.objects(name.schema):
+        if (existing := self.objects(name.schema).get(name.base)) is None:
             self.execute_native(create)
-        elif (old := shape(f"TABLE {name.sql}")) == (new := shape(native)) and kind == "table":
+        elif (old := shape(f"TABLE {name.sql}")) == (
+            new := shape(native)
+        ) and kind == existing.kind == "table":
             # Unlike TRUNCATE or DROP, this blocks no reader and keeps their views and grants.
             self.execute_native(f"DELETE FROM {name.sql}; INSERT INTO {name.sql} {native}")
-        elif kind == "view" and old == new[: len(old)]:
+        elif kind == existing.kind == "view" and old == new[: len(old)]:
             if self._definition(self.view(native)) != self._definition(name.sql):
                 self.execute_native(f"CREATE OR REPLACE VIEW {name.sql} AS {native}")
         else:
-            grants = self.fetch_native(self.render("store/postgres_grants", name=name.sql)).to_series()
-            self.drop(kind, name)
-            for statement in (create, *grants):
-                self.execute_native(statement)
+            grants = self._grants(name.sql)
+            with self._views_set_aside(name):
+                self.execute_native(
+                    f"DROP {existing.kind} {name.sql} CASCADE"
+                )  # Only our temporary views are left.
+                self.execute_native("; ".join([f"{create}\n", *grants]))
         self.comment(kind, name, comment, column_comments)
         if kind == "table":
             self.execute_native(f"ANALYZE {name.sql}")
@@ -212,31 +222,57 @@ class PostgresEngine(Engine):
     def _definition(self, view: str) -> str:
         return str(self.fetch_native(f"SELECT pg_get_viewdef(to_regclass({quote_text(view)}))").item())
 
-    def drop(self, kind: str, name: Name) -> None:
-        """Our own views on it go too, as a build makes them again. Anyone else's stop it."""
-        if (
-            views := self.fetch_native(self.render("store/postgres_dependents", name=name.sql))
-            .to_series()
-            .to_list()
-        ):
+    def _grants(self, relation: str) -> list[str]:
+        return self.fetch_native(self.render("store/postgres_grants", name=relation)).to_series().to_list()
+
+    @contextmanager
+    def _views_set_aside(self, name: Name) -> Iterator[None]:
+        """Our own views on a relation are dropped, and made again after. Anyone else's stop the change."""
+        views = self.fetch_native(self.render("store/postgres_dependents", name=name.sql))
+        if theirs := views.filter(~pl.col("comment").str.contains(r"Managed by r2pipe \(.*\)\.$"))[
+            "view"
+        ].to_list():
             raise StoreError(
-                f'The columns of "{name}" must change, and the view {", ".join(views)} depends on it. '
+                f'The columns of "{name}" must change, and the view {", ".join(theirs)} depends on it. '
                 "Drop that view, run again, and create it again. Nothing was changed."
             )
-        self.execute_native(f"DROP {kind} IF EXISTS {name.sql} CASCADE")
+        grants = {view: self._grants(view) for view in views["view"]}
+        for view in views["view"].reverse():
+            self.execute_native(f"DROP VIEW {view} CASCADE")
+        yield
+        for view, definition, comment in views.iter_rows():
+            restore = [
+                f"CREATE VIEW {view} AS {definition}",
+                f"COMMENT ON VIEW {view} IS {quote_text(comment)}",
+            ]
+            try:
+                with self._connection.transaction():
+                    self.execute_native("; ".join([*restore, *grants[view]]))
+            except EngineError as error:
+                log.warning(
+                    "The view %s no longer works, and is gone until it is built again: %s", view, error
+                )
 
 
 def _type_of(column: psycopg.Column) -> tuple[str, pl.DataType]:
     name = re.sub(r"\(.*\)", "", column.type_display)
     if name != "numeric":
         return _TYPES.get(name, _TYPES["text"])
-    if column.precision and column.precision <= 38:
-        return f"DECIMAL({column.precision},{column.scale})", pl.Decimal(column.precision, column.scale or 0)
-    return "DECIMAL(38,18)", pl.Decimal(38, 18)
+    precision, scale = column.precision or 0, column.scale or 0
+    if precision and 0 <= scale <= precision <= 38:
+        return f"DECIMAL({precision},{scale})", pl.Decimal(precision, scale)
+    return _TYPES["float8"]  # No decimal type has room for an unbounded numeric.
 
 
 def _frame(rows: Sequence[tuple[Any, ...]], columns: Sequence[psycopg.Column]) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema={column.name: _type_of(column)[1] for column in columns}, orient="row")
+    series = []
+    for position, column in enumerate(columns):
+        values, dtype = [row[position] for row in rows], _type_of(column)[1]
+        if column.type_display.startswith("numeric"):
+            exact = isinstance(dtype, pl.Decimal)
+            values = [None if v is None or v.is_nan() else v if exact else float(v) for v in values]
+        series.append(pl.Series(column.name, values, dtype))
+    return pl.DataFrame(series)
 
 
 def _declared(name: str, dtype: pl.DataType) -> str:

@@ -15,6 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.dialects import without_terminator
 from r2pipe.errors import StoreError, first_line
 from r2pipe.templates import quote_text
 
@@ -120,7 +121,9 @@ class SparkEngine(Engine):
     def view(self, native: str) -> str:
         with self.running(native):
             # As a subquery it cannot be a command, which Spark would run at once.
-            return self.register(self.session.sql(f"SELECT * FROM (\n{native.rstrip().removesuffix(';')}\n)"))
+            return self.register(
+                self.session.sql(f"SELECT * FROM (\n{without_terminator(native, self.dialect)}\n)")
+            )
 
     def snapshot(self) -> AbstractContextManager[None]:
         return nullcontext()

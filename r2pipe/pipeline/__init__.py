@@ -3,14 +3,15 @@
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from r2pipe.errors import BuildError, UsageError
 from r2pipe.pipeline.compiling import compiled
-from r2pipe.pipeline.config import load_config
+from r2pipe.pipeline.config import find_project, load_config
 from r2pipe.pipeline.graph import Graph
-from r2pipe.pipeline.run import Build, NodeResult
+from r2pipe.pipeline.run import RESULTS_FILE, Build, NodeResult
 from r2pipe.pipeline.secrets import Secrets
 from r2pipe.writing import replacing
 
@@ -21,6 +22,11 @@ def build(
     project: str | os.PathLike[str] = ".", select: Selectors = None, vars: Mapping[str, Any] | None = None
 ) -> list[NodeResult]:
     """Build a project's nodes. If any fails, the others still run, and then BuildError is raised."""
+    if folder := find_project(Path(project)):
+        with suppress(
+            OSError
+        ):  # A build that cannot even start must not leave the last one's success on file.
+            (folder / RESULTS_FILE).unlink()
     with (secrets := Secrets()).hidden():
         graph = Graph(load_config(Path(project), vars or {}, secrets))
         (run := Build(graph, graph.select(select))).run()

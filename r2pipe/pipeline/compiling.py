@@ -12,8 +12,9 @@ from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import R2PipeError
 from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.totals import moments_query, survey
+from r2pipe.pipeline.file_sources import read_source
 from r2pipe.pipeline.graph import Graph, Node
-from r2pipe.pipeline.steps import read_source, spec_of
+from r2pipe.pipeline.steps import spec_of
 from r2pipe.sources.tables import open_table
 from r2pipe.store.runs import public
 

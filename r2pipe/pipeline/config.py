@@ -1,9 +1,10 @@
 """Reads r2pipe.yml, keeping the line of every key so that an error can point at it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 from pydantic import ValidationError
@@ -51,18 +52,35 @@ def find_project(start: Path) -> Path | None:
     return next((folder for folder in (start, *start.parents) if (folder / FILE).is_file()), None)
 
 
-def enclosing_database() -> str | Path | None:
-    """The database of the project around the working folder. The rest of its file need not be valid."""
+def enclosing_target() -> tuple[str | Path | None, str | None]:
+    """The database and schema of the project around the working folder. The rest need not be valid."""
     if (folder := find_project(Path())) is None:
-        return None
+        return None, None
     with (secrets := Secrets()).hidden():
-        database = _Reader(folder, {}, secrets).read("database").get("database")
-    return _database(folder, database) if isinstance(database, str) else None
+        values = _Reader(folder, {}, secrets).read("database", "target_schema")
+    database, schema = values.get("database"), values.get("target_schema")
+    return _database(folder, database) if isinstance(database, str) else None, schema and str(schema).lower()
+
+
+class _Loader(yaml.SafeLoader):
+    """Only JSON's scalars have types. YAML 1.1 would read NO as false, 01010 as 520, and trip on 2024-13-01."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern in {
+    "null": "~|null|",
+    "merge": "<<",
+    "bool": "[Tt]rue|[Ff]alse",
+    "int": r"-?(0|[1-9]\d*)",
+    "float": r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
 def parse_vars(text: str | None) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(text or "{}")
+        values = yaml.load(text or "{}", _Loader)
     except yaml.YAMLError:
         values = None
     if not isinstance(values, dict):
@@ -101,7 +119,7 @@ class _Reader:
 
     def read(self, *only: str) -> dict[str, Any]:
         try:
-            self._loader = yaml.SafeLoader(self._text)
+            self._loader = _Loader(self._text)
             root = self._loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise UsageError(f"{FILE}, line 1: expected keys such as database, sources and regressions.")
@@ -112,7 +130,7 @@ class _Reader:
                 if pair[0].value != "vars" and pair[0].value in (only or [pair[0].value])
             ]
             values: dict[str, Any] = self._value(root, ())
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             raise UsageError(
                 f"{FILE}, line {mark.line + 1 if mark else 1}: "

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from r2pipe.engines import dialect_of
 from r2pipe.engines.base import Name
-from r2pipe.engines.dialects import table_name
+from r2pipe.engines.dialects import table_name, without_terminator
 from r2pipe.errors import UsageError, suggest
 from r2pipe.pipeline import user_code
 from r2pipe.pipeline.config import Config, read_text
@@ -104,7 +104,9 @@ class Graph:
             source=lambda name: reference("source", name),
             config=configure,
         )
-        return text.strip().removesuffix(";")
+        if not (sql := without_terminator(text, self.dialect)):
+            raise UsageError(f"{node.file}: the model is empty. It must be one SELECT.")
+        return sql
 
     def select(self, selectors: str | Iterable[str] | None) -> list[Node]:
         """The nodes in the order to run them. As in dbt, +name adds its parents and name+ its children."""

@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from polars.exceptions import PanicException
+
 from r2pipe.engines import connect
 from r2pipe.engines.base import Engine
 from r2pipe.errors import R2PipeError, first_line
@@ -21,6 +23,8 @@ from r2pipe.store import runs
 from r2pipe.writing import replacing
 
 log = logging.getLogger("r2pipe")
+
+RESULTS_FILE = "target/run_results.json"
 
 Status = Literal["success", "warn", "error", "skipped"]
 
@@ -59,7 +63,6 @@ class Build:
                     self._report(self._export(engine, config.folder / Path(folder).expanduser()))
             complete = True
         finally:
-            # Even a build that could not start must not leave the last one's success on file.
             self._write_results(complete)
 
     def _run_node(self, engine: Engine, node: Node) -> NodeResult:
@@ -69,7 +72,7 @@ class Build:
             result.name for result in self.results if result.failed and result.name in node.needs
         ]:
             status, message = "skipped", f"needs {', '.join(blockers)}"
-        elif error := _attempt(engine, Step(self._graph, engine, node, outcome).run):
+        elif error := _attempt(engine, Step(self._graph, engine, node, outcome).run, outcome.warnings):
             status, message = "error", error
         else:
             status, message = (
@@ -105,7 +108,7 @@ class Build:
 
     def _export(self, engine: Engine, folder: Path) -> NodeResult:
         started, files = time.perf_counter(), []
-        error = _attempt(engine, lambda: files.append(export(self._graph, engine, folder)))
+        error = _attempt(engine, lambda: files.append(export(self._graph, engine, folder)), [])
         message = self._redact(error or f"{files[0]} files in {folder / 'current'}")
         return NodeResult(
             "export", "export", "error" if error else "success", message, time.perf_counter() - started
@@ -131,18 +134,27 @@ class Build:
             "finished_at": f"{now().isoformat()}Z",
             "results": [asdict(result) for result in self.results],
         }
-        with replacing(self._graph.config.folder / "target" / "run_results.json") as draft:
+        with replacing(self._graph.config.folder / RESULTS_FILE) as draft:
             draft.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _attempt(engine: Engine, work: Callable[[], None]) -> str | None:
-    """Do the work, and return what went wrong, if anything."""
+def _attempt(engine: Engine, work: Callable[[], None], warnings: list[str]) -> str | None:
+    """Do the work, and return what went wrong, if anything. What it logs goes to `warnings` instead."""
+
+    def divert(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            warnings.append(record.getMessage())
+        return record.levelno != logging.WARNING
+
+    log.addFilter(divert)
     try:
         with engine.scope():
             work()
     except R2PipeError as error:
         return str(error)
-    except Exception as error:  # A user's check, or a full disk, can raise anything.
+    except (Exception, PanicException) as error:  # A user's check, or a full disk, can raise anything.
         log.debug("%s", "".join(traceback.format_exception(error)))
         return f"{type(error).__name__}: {first_line(error)}"
+    finally:
+        log.removeFilter(divert)
     return None

@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import quote, quote_plus
 
 from r2pipe.errors import R2PipeError, UsageError
 
-# A shorter value is hidden only as a whole word, or no message could be read.
-SHORT = 4
+# A value shorter than this, such as 2 or "eu", is no secret, and hiding it would garble every message.
+SHORTEST = 4
+# A short word is hidden only whole: "prod" is not in "product". A long token is hidden even if cut short.
+WORD, TOKEN = 8, 32
 
 
 class Secrets(logging.Filter):
@@ -24,13 +27,24 @@ class Secrets(logging.Filter):
                     f'The environment variable "{name}" is not set. Set it, or give env_var a default.'
                 )
             return default
-        # Errors quote a value in pieces, too: line by line, or just a URL's password.
-        self._values.update(filter(None, [value, *value.splitlines(), *re.findall(r"://[^:]*:(.*)@", value)]))
+        parts = [value, *value.splitlines(), *re.findall(r"://[^:]*:(.*)@", value)]
+        escapes = (
+            str,
+            quote,
+            quote_plus,
+            lambda text: text.replace("'", "''"),
+            lambda text: repr(text)[1:-1],
+        )
+        self._values.update(escape(part) for part in parts for escape in escapes if len(part) >= SHORTEST)
         return value
 
     def redact(self, text: str) -> str:
         for value in sorted(self._values, key=len, reverse=True):
-            pattern = re.escape(value) if len(value) >= SHORT else rf"(?<![\w.]){re.escape(value)}(?!\.?\w)"
+            pattern = (
+                rf"\b{re.escape(value)}\b" if len(value) < WORD and value.isalnum() else re.escape(value)
+            )
+            if len(value) > TOKEN:
+                pattern += rf"|{re.escape(value[: TOKEN // 2])}[^\s'\"]*"
             text = re.sub(pattern, "***", text, flags=re.IGNORECASE)
         return text
 

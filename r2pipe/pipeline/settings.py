@@ -1,8 +1,8 @@
 """What r2pipe.yml may say."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from r2pipe.spec import Mode, Reading, Resources, Settings, Spec
 
@@ -92,7 +92,7 @@ class PredictionSettings(Settings):
 
 class ProjectSettings(Resources):
     database: str
-    target_schema: str | None = None
+    target_schema: Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z_]\w*$")] | None = None
     export: str | None = None
     keep_runs: int | None = Field(default=None, ge=1)
     vars: Any = None

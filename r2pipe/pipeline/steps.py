@@ -1,29 +1,26 @@
 """What running each kind of node does: stage, audit, publish."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
 from r2pipe import binding
-from r2pipe.columns import Needs, Use, find_column, fold
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError, EngineError, first_line
 from r2pipe.fitting import fit_rows
 from r2pipe.origin import Origin
 from r2pipe.pipeline import user_code
 from r2pipe.pipeline.data_tests import audit_regression, audit_rows
+from r2pipe.pipeline.file_sources import as_declared, read_source
 from r2pipe.pipeline.graph import Graph, Node
+from r2pipe.pipeline.quarantine import quarantine
 from r2pipe.results import Results
-from r2pipe.sources import open_rows
-from r2pipe.sources.contracts import Audit, with_contract
+from r2pipe.sources.contracts import Audit
 from r2pipe.sources.frames import for_sql
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.tables import open_table
-from r2pipe.spec import Reading, Spec
+from r2pipe.spec import Spec
 from r2pipe.store import predictions, runs
 from r2pipe.store.ownership import replace_relation
 from r2pipe.store.publish import publish, require_fitted
@@ -74,7 +71,8 @@ class Step:
     def _source(self) -> None:
         settings = self.node.settings
         if settings.path:
-            self._store(self._checked(read_source(self.graph, self.node, self.engine)), self.node.name)
+            rows = self._checked(read_source(self.graph, self.node, self.engine))
+            self._store(as_declared(rows, self.node.contract), self.node.name)
         elif self.node.quarantines:
             self._store(self._checked(open_table(self.engine, settings.table)), f"{self.node.name}_valid")
         else:
@@ -151,17 +149,17 @@ class Step:
         """The rows that satisfy the node's contract. The others fail it, or go to its rejects table."""
         if not self.node.contract:
             return rows
-        audit = Audit(rows, self.node.contract)
         if not self.node.quarantines:
-            audit.require_valid()
+            Audit(rows, self.node.contract).require_valid()
             return rows
-        valid, rejects = audit.split()
-        name = f"{self.node.name}_rejects"
-        self._replace("table", name, self.engine.translate(f"SELECT * FROM {self.engine.load(rejects)}"))
-        if not audit.breaches:
-            return rows
-        self.outcome.warnings.append(f"quarantined in {name}: {'; '.join(map(str, audit.breaches))}")
-        return Rows.of(self.engine, self.engine.load(valid), rows.label)
+        parted, name = quarantine(rows, self.node.contract), f"{self.node.name}_rejects"
+        self._replace("table", name, self.engine.translate(parted.rejects))
+        broken = "; ".join(map(str, parted.breaches))
+        if parted.none_valid:
+            raise DataError(f"Every row was quarantined in {name}: {broken}.")
+        if broken:
+            self.outcome.warnings.append(f"quarantined in {name}: {broken}")
+        return parted.valid
 
     def _store(self, rows: Rows, name: str) -> None:
         self.outcome.warnings += audit_rows(self.node.settings.tests, rows)
@@ -184,43 +182,3 @@ class Step:
 
 def spec_of(node: Node) -> Spec:
     return Spec.model_validate(node.settings.model_dump(include=set(Spec.model_fields)))
-
-
-def read_source(graph: Graph, node: Node, engine: Engine) -> Rows:
-    """A file source's rows, staged in the engine."""
-    config = graph.config
-    reading = Reading.model_validate(node.settings.model_dump(include=set(Reading.model_fields)))
-    needs = _needs_downstream(graph, node)
-    origin = Origin(config.folder / Path(node.settings.path).expanduser(), reading=reading)
-    with open_rows(
-        origin, with_contract(needs, node.contract) if node.contract else needs, config.settings, whole=True
-    ) as rows:
-        staged = Rows.of(engine, engine.load(rows.spooled()), f'"{node.name}"')
-    return replace(staged, from_text=rows.from_text)
-
-
-def _needs_downstream(graph: Graph, source: Node) -> Needs:
-    """A column is in use if a node that depends on the source mentions it. Only then can it be an error."""
-    nodes = graph.select(f"{source.name}+")
-    fits: list[Any] = [node.settings for node in nodes if node.kind == "regression"]
-    fits += [graph.nodes[node.settings.regression].settings for node in nodes if node.kind == "prediction"]
-    keys = {fold(name) for fit in fits for name in (*fit.by, *fit.categorical)}
-    texts = [node.code for node in nodes] + [test.expect or "" for test in source.settings.tests]
-    texts += [
-        str(text)
-        for fit in fits
-        for text in (fit.y, *fit.x, fit.time, fit.weight, fit.where, fit.holdout)
-        if text
-    ]
-    mentioned = fold("\n".join(texts))
-
-    def uses(columns: Sequence[str]) -> dict[str, Use]:
-        used = (
-            name
-            for name in columns
-            if name and re.search(rf"(?<!\w){re.escape(fold(name))}(?!\w)", mentioned)
-        )
-        found: dict[str, Use] = {find_column(name, columns): "value" for name in used if not name.isdigit()}
-        return found | {name: "key" for name in columns if fold(name) in keys}
-
-    return uses

@@ -15,8 +15,13 @@ from r2pipe.spec import Resources
 
 
 @contextmanager
-def open_rows(origin: Origin, needs: Needs, resources: Resources, *, whole: bool = False) -> Iterator[Rows]:
-    """The rows, unchanging while open. They have at least the needed columns, and all of them if `whole`."""
+def open_rows(
+    origin: Origin, needs: Needs, resources: Resources, *, whole: bool = False, tolerant: bool = False
+) -> Iterator[Rows]:
+    """The rows, unchanging while open. They have at least the needed columns, and all of them if `whole`.
+
+    If `tolerant`, a file's unreadable values are listed in the column UNREAD instead of being an error.
+    """
     source: Any = origin.source
 
     def uses(columns: Sequence[str]) -> dict[str, Use]:
@@ -38,7 +43,7 @@ def open_rows(origin: Origin, needs: Needs, resources: Resources, *, whole: bool
             return
         private = stack.enter_context(DuckDBEngine.private(resources))
         if origin.is_file:
-            yield files.open_files(private, os.fspath(source), uses, origin.reading)
+            yield files.open_files(private, os.fspath(source), uses, origin.reading, tolerant=tolerant)
         elif frames.is_frame(source):
             yield frames.open_frame(private, frames.to_polars(source, choose))
         else:

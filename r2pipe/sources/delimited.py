@@ -7,16 +7,17 @@ import logging
 import re
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from r2pipe.columns import Needs, Use
-from r2pipe.errors import DataError, R2PipeError, UsageError
+from r2pipe.errors import DataError, UsageError
 from r2pipe.sources.text import TextTable
 from r2pipe.templates import render
 
@@ -34,7 +35,6 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average):?", re.IGNOREC
 
 @dataclass(frozen=True)
 class Header:
-    first_line: int
     end_line: int
     separator: str
     names: list[str]
@@ -90,30 +90,45 @@ def records(path: Path, separator: str) -> Iterator[list[str]]:
 
 def find_header(lines: Sequence[str], label: str, needs: Needs) -> Header:
     """The first row that names the job's columns, under whichever separator gives it the most cells."""
-    found: list[Header] = []
-    failures: list[tuple[int, R2PipeError]] = []
-    for start in range(len(lines)):
-        for separator in SEPARATORS:
-            reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-            try:
-                names = [re.sub(FORMULA_GUARD, r"\1", cell.strip()) for cell in next(reader)]
-                if any(names):
-                    found.append(Header(start, start + reader.line_num, separator, names, needs(names)))
-            except csv.Error:
-                continue
-            except UsageError as error:
-                failures.append((sum(bool(re.search(r"[^\W\d]", name)) for name in names), error))
-        if any(len(header.names) > 1 and _named(header) > 1 for header in found):
-            break
-    if found:
-        return max(found, key=lambda header: (_named(header), sum(map(bool, header.names))))
-    if not failures:
+    rows = [row for start in range(len(lines)) for row in _readings(lines, start)]
+    if not rows:
         raise DataError(f"{label} is empty.")
+    with suppress(UsageError):
+        needs([])
+        rows = [_first_full(rows)]  # The job asks for no column by name, so only the shape can tell.
+    failures = []
+    # A title may be a column's name too, so rows of one cell come last.
+    for row in sorted(rows, key=lambda row: (_filled(row) == 1, row.end_line, -_filled(row))):
+        try:
+            return replace(row, uses=needs(row.names))
+        except UsageError as error:
+            failures.append((sum(bool(re.search(r"[^\W\d]", name)) for name in row.names), error))
     raise UsageError(f"{label}: {max(failures, key=lambda failure: failure[0])[1]}")
 
 
-def _named(header: Header) -> int:
-    return sum(use != "spare" for use in header.uses.values())
+def _readings(lines: Sequence[str], start: int) -> Iterator[Header]:
+    """The row that starts at this line, under each separator."""
+    for separator in SEPARATORS:
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            if any(names := [re.sub(FORMULA_GUARD, r"\1", cell.strip()) for cell in next(reader)]):
+                yield Header(start + reader.line_num, separator, names, {})
+
+
+def _filled(row: Header) -> int:
+    return sum(map(bool, row.names))
+
+
+def _first_full(rows: list[Header]) -> Header:
+    """The first row that is as wide as most, and has over half as many cells filled as any. A title has not."""
+    shapes = Counter((row.separator, len(row.names)) for row in rows)
+    several = {
+        shape: count for shape, count in shapes.items() if shape[1] > 1 and 2 * count > max(shapes.values())
+    }
+    # Decimal commas split rows too, but not the header, so the separator that fits the most rows is right.
+    shape = max(several or shapes, key=shapes.__getitem__)
+    alike = [row for row in rows if (row.separator, len(row.names)) == shape]
+    return next(row for row in alike if 2 * _filled(row) > max(map(_filled, alike)))
 
 
 def _cut_footer(copy: Path, label: str, header: Header) -> None:
@@ -147,4 +162,7 @@ def _is_footer(cells: list[str], above: list[list[str]], header: Header) -> bool
     words = re.search(r"[^\W\d]{2}", first) is not None
     if len(cells) != width:
         return words and (filled == 1 or (len(cells) < width and bool(re.search("[ :]", first))))
-    return words and filled == 1 and position == 0 and bool(re.search(r"[ :#*]", first))
+    # A key whose other cells are empty looks the same, unless this is set apart or is plainly no key.
+    before = above[-1] if above else header.names
+    apart = not any(before) or len(before) != width or not re.search(r"[^\W\d]", before[0])
+    return words and filled == 1 and position == 0 and (apart or bool(re.search(r"^[#*(]|:|( .*){3}", first)))

@@ -25,7 +25,7 @@ from r2pipe.spec import Reading
 from r2pipe.templates import quote_text, render
 
 
-def open_files(engine: DuckDBEngine, pattern: str, needs: Needs, reading: Reading) -> Rows:
+def open_files(engine: DuckDBEngine, pattern: str, needs: Needs, reading: Reading, *, tolerant: bool) -> Rows:
     label = "standard input" if pattern == "-" else f'"{pattern}"'
     paths = _expand(pattern)
     progress.announce(f"Reading {label}")
@@ -38,7 +38,9 @@ def open_files(engine: DuckDBEngine, pattern: str, needs: Needs, reading: Readin
             )
             for i, path in enumerate(paths)
         ]
-        return replace(Rows.of(engine, typed_table(engine, tables, reading), label), from_text=True)
+        return replace(
+            Rows.of(engine, typed_table(engine, tables, reading, tolerant=tolerant), label), from_text=True
+        )
 
 
 def _expand(pattern: str) -> list[str]:

@@ -20,6 +20,7 @@ _STEPS: dict[Use, list[tuple[str, ...]]] = {
     "date": _DATES,
     "quantity": [*_NUMBERS, ("boolean",), *_DATES],
     "value": [*_NUMBERS, ("boolean",), *_DATES],
+    "unmentioned": [*_NUMBERS, ("boolean",), *_DATES],
     "key": [("integer",), ("boolean",), *_DATES],
     "spare": [("integer",), ("exact_number",), ("iso_date",)],
 }
@@ -34,6 +35,9 @@ class TextColumn:
     # Each format that fits; two of them while rivals are unsettled.
     fitting: tuple[str, ...] = ("text",)
     currency: str = ""
+    # Whether values that fit no format are allowed, and whether there are any.
+    tolerant: bool = False
+    has_misfits: bool = False
 
     @property
     def format(self) -> str:
@@ -74,16 +78,13 @@ class FormatChooser:
         for i, column in enumerate(self._columns):
             if len(column.fitting) > 1:
                 column.fitting = (self._settle(i, column, settled, whole=whole),)
-            if (
-                column.format == "point"
-                and self._first(
-                    f"SELECT 1 FROM {self._text} WHERE v{i} IS NOT NULL AND TRY_CAST(v{i} AS DOUBLE) IS NULL"
-                )
-                is None
-            ):
+            dressed = (
+                f"SELECT 1 FROM {self._text} WHERE v{i} IS NOT NULL AND TRY_CAST(v{i} AS DOUBLE) IS NULL"
+            )
+            if column.format == "point" and self._first(dressed) is None:
                 column.fitting = ("plain",)
             elif column.format in ("point", "comma"):
-                column.currency = self._currency(i, column)
+                self._find_currency(i, column)
 
     def _values(self, i: int) -> str:
         return self._engine.render("read/values", raw=f"v{i}", column=self._columns[i], text=self._text)
@@ -102,20 +103,20 @@ class FormatChooser:
 
     def _fitting(self, i: int, column: TextColumn) -> tuple[str, ...]:
         steps = [[name for name in step if name not in self._excluded] for step in _STEPS[column.use]]
-        if column.use == "value" and self._any(i, r"regexp_full_match(v, '0\d+')"):
-            return ("text",)  # A code such as 007.
+        if column.use in ("value", "unmentioned") and self._any(i, r"regexp_full_match(v, '0\d+|\d{19,}')"):
+            return ("text",)  # A code such as 007, or an id too long for any number type.
         for step in steps:
             # A key such as 1.2.10 or 2026-01 is not a date unless it has a whole year, month and day.
             if column.use == "key" and step[0] in WITH_TIME and self._any(i, _NOT_A_WHOLE_DATE):
                 break
             if fitting := [name for name in step if self._first(self._misfits(i, column, name)) is None]:
                 return tuple(fitting)
-        if steps and column.markers:
-            self._reject(i, column, [name for step in steps for name in step])
+        if steps and column.markers and column.use != "unmentioned":
+            return (self._despite_misfits(i, column, [name for step in steps for name in step]),)
         return ("text",)
 
-    def _reject(self, i: int, column: TextColumn, formats: list[str]) -> None:
-        """Raise for the first value that the best format cannot read, unless the column may be text."""
+    def _despite_misfits(self, i: int, column: TextColumn, formats: list[str]) -> str:
+        """No format fits every value. That is an error, unless the column may be text or have misfits."""
         counts = {
             name: self._engine.query(f"SELECT count(*) FROM ({self._misfits(i, column, name)})").item()
             for name in [*formats, "boolean"]
@@ -123,7 +124,10 @@ class FormatChooser:
         best = min(formats, key=counts.__getitem__)
         mostly_text = 2 * counts[best] >= max(counts.values())
         if mostly_text and column.use in ("value", "quantity"):
-            return
+            return "text"
+        if column.tolerant:
+            column.has_misfits = True
+            return best
         value = self._first(self._misfits(i, column, best)) or ""
         kind = {"integer": "whole number", "boolean": "boolean"}.get(column.use) or (
             "date" if best in (*WITH_TIME, "iso_date") else "number"
@@ -151,7 +155,7 @@ class FormatChooser:
         )
         if value is None:
             return column.format
-        if column.use == "key":
+        if column.use in ("key", "unmentioned"):
             return "text"
         if "point" in column.fitting:
             doubt, fix = "a decimal mark or a thousands separator", 'decimal="." or decimal="," (--decimal)'
@@ -162,14 +166,16 @@ class FormatChooser:
             f"and no other value settles it. Give {fix}."
         )
 
-    def _currency(self, i: int, column: TextColumn) -> str:
+    def _find_currency(self, i: int, column: TextColumn) -> None:
         found = self._engine.run("read/currencies", values=self._values(i)).to_series()
-        if len(found) > 1:
+        if len(found) > 1 and column.use == "unmentioned":
+            column.fitting = ("text",)
+        elif len(found) > 1:
             raise DataError(
                 f'{self._files[0].label}: "{column.name}" has more than one currency ({", ".join(found)}). '
                 "Convert them to one."
             )
-        return "".join(found)
+        column.currency = "".join(found)
 
     def _place(self, column: TextColumn, value: str) -> str:
         for file in self._files:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from r2pipe.columns import Use
 
+# When bad values are tolerated they become NULL, and this column says what they were.
+UNREAD = "r2pipe_unread"
+
 
 @dataclass(frozen=True)
 class TextTable:

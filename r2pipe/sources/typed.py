@@ -8,16 +8,18 @@ from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError
 from r2pipe.sources.formats import WITH_TIME, FormatChooser, TextColumn, UnsettledError
-from r2pipe.sources.text import TextTable
+from r2pipe.sources.text import UNREAD, TextTable
 from r2pipe.spec import Reading
 from r2pipe.templates import quote_name
 
 SAMPLE_ROWS = 20_000
 
 
-def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Reading) -> str:
+def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Reading, *, tolerant: bool) -> str:
     """A temporary table of the files' needed columns."""
     columns = _columns(files, reading)
+    for column in columns:
+        column.tolerant = tolerant and column.markers
     text = _stacked(files, columns)
     try:
         sample = engine.materialize(f"SELECT * FROM {text} LIMIT {SAMPLE_ROWS}")
@@ -34,7 +36,7 @@ def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Readi
 
 
 def _converted(engine: DuckDBEngine, text: str, columns: Sequence[TextColumn]) -> str:
-    table = engine.materialize(engine.render("read/convert", columns=columns, text=text))
+    table = engine.materialize(engine.render("read/convert", columns=columns, text=text, unread=UNREAD))
     for name in (quote_name(column.name) for column in columns if column.format in WITH_TIME):
         if engine.query(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE) LIMIT 1").is_empty():
             engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")

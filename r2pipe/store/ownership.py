@@ -45,7 +45,7 @@ def claim(objects: Mapping[str, Existing], names: Iterable[Name], owner: str) ->
             whose = f"belongs to the {other}" if other else "was not created by r2pipe"
             raise StoreError(
                 f'The {existing.kind} "{name}" {whose}, so it will not be replaced. '
-                "Choose another name, or rename that object. Nothing was written."
+                "Choose another name, or rename or drop that object. Nothing was written."
             )
 
 
@@ -57,6 +57,4 @@ def replace_relation(
     claim(objects, [name], owner)
     if name.schema and not objects:
         engine.create_schema(name.schema)
-    if (existing := objects.get(name.base)) and existing.kind != kind and engine.has_transactions:
-        engine.drop(existing.kind, name)
     engine.put(kind, name, native, marked(comment, owner))

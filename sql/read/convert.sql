@@ -20,8 +20,24 @@ SELECT
         CASE WHEN {{ formats.currency_of(v) }} <> {{ column.currency | text }} THEN error('another currency') END,
         {% endif %}
         {{ formats[column.format](v) }},
+        {% if column.has_misfits %}
+        NULL
+        {% else %}
         CASE WHEN {{ "NOT " ~ formats.is_missing(v) if column.markers else v ~ " IS NOT NULL" }} THEN error('misfit') END
+        {% endif %}
     )
     {%- endif %} AS {{ column.name | name }}{{ "," if not loop.last }}
     {% endfor %}
+    {% if columns | selectattr("has_misfits") | list %}
+    , nullif(concat_ws(
+        ', '
+        {% for column in columns %}
+        {% if column.has_misfits %}
+        {% set v = formats.trimmed("v%d" % loop.index0) %}
+        , CASE WHEN {{ formats[column.format](v) }} IS NULL AND NOT {{ formats.is_missing(v) }}
+            THEN concat({{ column.name | text }}, ' = "', {{ v }}, '"') END
+        {% endif %}
+        {% endfor %}
+    ), '') AS {{ unread }}
+    {% endif %}
 FROM {{ text }}

@@ -1,14 +1,18 @@
--- The views that read a relation, directly or through others, and that r2pipe did not create.
-WITH RECURSIVE readers (oid) AS (
-    SELECT CAST(to_regclass({{ name | text }}) AS oid)
+-- The views that read a relation, directly or through others, each after those that it reads.
+WITH RECURSIVE readers (oid, depth) AS (
+    SELECT CAST(to_regclass({{ name | text }}) AS oid), 0
     UNION
-    SELECT pg_rewrite.ev_class
+    SELECT pg_rewrite.ev_class, depth + 1
     FROM readers
     JOIN pg_depend ON pg_depend.refobjid = readers.oid AND pg_depend.classid = CAST('pg_rewrite' AS regclass)
-    JOIN pg_rewrite ON pg_rewrite.oid = pg_depend.objid
+    JOIN pg_rewrite ON pg_rewrite.oid = pg_depend.objid AND pg_rewrite.ev_class <> readers.oid
 )
-SELECT CAST(CAST(oid AS regclass) AS TEXT) AS view
+SELECT
+    CAST(CAST(oid AS regclass) AS TEXT) AS view,
+    pg_get_viewdef(oid) AS definition,
+    coalesce(obj_description(oid, 'pg_class'), '') AS comment
 FROM readers
 JOIN pg_class USING (oid)
-WHERE coalesce(obj_description(oid, 'pg_class'), '') NOT LIKE '%Managed by r2pipe (%).'
-    AND relnamespace <> pg_my_temp_schema()
+WHERE depth > 0 AND relnamespace <> pg_my_temp_schema()
+GROUP BY oid
+ORDER BY max(depth)
