@@ -34,6 +34,7 @@ def needs(
     def uses(columns: Sequence[str]) -> dict[str, Use]:
         trees = [expressions.parse(text, columns) for text in (*computed, *tested)]
         found: dict[str, Use] = {name: "value" for tree in trees for name in expressions.columns_of(tree)}
+        found.update({name: "key" for tree in trees for name in expressions.compared_as_text(tree)})
         found.update({find_column(name, columns): "key" for name in grouped})
         plain = (tree for tree in trees[: len(computed)] if isinstance(tree, exp.Column))
         found.update({tree.name: "quantity" for tree in plain})
@@ -98,7 +99,7 @@ class Binder:
         column = self.column(name)
         self._roles.append((name, "categorical", column.type))
         if column.kind == "text":
-            return Category(name=name, column=column, sql=f"CAST({column.alias} AS VARCHAR)")
+            return Category(name=name, column=column, sql=f"(CAST({column.alias} AS VARCHAR) COLLATE C)")
         sql = expressions.to_sql(
             exp.column(column.name), self._types, {column.name: column.alias}, widen=False
         )

@@ -22,13 +22,18 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
     That is the holdout error where all models held out the same rows, and else the leave-one-out error.
     Plain R² never decides, since adding any term raises it.
     """
-    if not isinstance(models, Mapping) or len(models) < 2:
+    if not isinstance(models, Mapping) or sum(isinstance(each, Results) for each in models.values()) < max(
+        len(models), 2
+    ):
         raise UsageError('Give two or more models by name, as in compare({"small": a, "large": b}).')
+    models = {str(name): model for name, model in models.items()}
     (first_name, first), *others = models.items()
     for name, model in others:
         _require_same_outcome(first_name, first, name, model)
         if _by(model) != _by(first):
-            raise UsageError(f'"{first_name}" and "{name}" have different groups. Fit both with the same by.')
+            raise UsageError(
+                f'"{first_name}" and "{name}" have different groups. Fit both with the same by, in the same order.'
+            )
     if unchecked := [name for name, model in models.items() if not model.design.spec.diagnostics]:
         raise UsageError(f'"{unchecked[0]}" has no out-of-sample error to rank by. Fit it with diagnostics.')
 
@@ -47,7 +52,7 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
 
     same_spread = agree("ss_tot") | within_group(col("r2_kind").n_unique() > 1)
     same_rows = agree("n_obs", 0) & agree("low") & agree("high") & agree("raw_square") & same_spread
-    one_holdout = len({(m.design.spec.holdout, m.design.spec.time) for m in models.values()}) == 1
+    one_holdout = len({(m.design.spec.holdout, fold(m.design.spec.time or "")) for m in models.values()}) == 1
     by_holdout = agree("holdout_n", 0) & agree("held_spread", 1e-6) & one_holdout
     error = pl.when("by_holdout").then("holdout_rmse").otherwise("loo_rmse")
     # Among equals the simplest wins, and then the first.
@@ -101,6 +106,8 @@ def diff(before: Results, after: Results) -> pl.DataFrame:
             .then(pl.lit("term_added"))
             .when(col("estimate").is_not_null() & col("estimate_after").is_null())
             .then(pl.lit("term_removed"))
+            .when(col("term").is_in(_rebased(before, after)))
+            .then(pl.lit("rebased"))
             .when(step.abs() > allowed)
             .then(pl.lit("moved")),
             estimate_before="estimate",
@@ -112,6 +119,13 @@ def diff(before: Results, after: Results) -> pl.DataFrame:
         .sort(*keys, "term", nulls_last=True)
     )
     return Changes.conform(changes, _named_keys(changes, after))
+
+
+def _rebased(before: Results, after: Results) -> list[str]:
+    """The terms that are measured from another reference level than they were, and so cannot be compared."""
+    references = {fold(category.name): category.reference for category in before.design.categories}
+    changed = [c for c in after.design.categories if references.get(fold(c.name), c.reference) != c.reference]
+    return ["(intercept)"] * bool(changed) + [term.name for category in changed for term in category.dummies]
 
 
 def _by(model: Results) -> list[str]:

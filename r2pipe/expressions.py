@@ -1,6 +1,8 @@
 """Users' column names and SQL expressions: parsed, checked and rewritten to use fixed column names."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import sqlglot
@@ -9,6 +11,10 @@ from sqlglot.errors import SqlglotError
 
 from r2pipe.columns import find_column, kind_of, match_column
 from r2pipe.errors import UsageError, suggest
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# A date, local time or instant as a time in UTC without a zone. It leaves a local time as it is.
+_IN_UTC = "make_timestamp(epoch_us({}))"
 
 _VOLATILE = (
     exp.Rand, exp.Uuid, exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.Localtime,
@@ -96,28 +102,88 @@ def is_natural_log(tree: exp.Expr) -> bool:
     return isinstance(tree, exp.Ln) and isinstance(tree.this, exp.Column)
 
 
+def compared_as_text(tree: exp.Expr) -> list[str]:
+    """The columns that are tested against a string other than a date, as in `version = '1.10'`."""
+    return [
+        test.this.name
+        for test in tree.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, exp.ILike)
+        if _is_own_column(test.this)
+        and any(value.is_string and not _DATE.match(value.name) for value in test.find_all(exp.Literal))
+    ]
+
+
 def to_sql(tree: exp.Expr, types: Mapping[str, str], aliases: Mapping[str, str], *, widen: bool) -> str:
     """SQL that reads each column through its alias, sees times in UTC, and does not overflow integers."""
 
     def convert(node: exp.Column) -> exp.Expr:
         column, kind = aliases[node.name], kind_of(types[node.name])
-        if kind == "timestamp":
-            column = f"make_timestamp(epoch_us({column}))"
+        if _is_zoned(node, types) and _changes_zone(node.parent):
+            column = f"to_timestamp(epoch({column}))"
+        elif kind == "timestamp":
+            column = _IN_UTC.format(column)
         elif kind == "date":
-            column = f"CAST(make_timestamp(epoch_us({column})) AS DATE)"
-        elif widen and kind in ("integer", "number", "boolean") and _only_real_arithmetic_above(node, kind):
-            column = f"CAST({f'CAST({column} AS INTEGER)' if kind == 'boolean' else column} AS DOUBLE)"
+            column = f"CAST({_IN_UTC.format(column)} AS DATE)"
+        elif widen and kind in ("integer", "number") and _only_real_arithmetic_above(node):
+            column = f"CAST({column} AS DOUBLE)"
         elif widen and kind == "integer" and isinstance(node.parent, exp.Add | exp.Sub | exp.Mul):
             # Unlike a cast, this leaves a new row's 2.5 alone.
             column = f"({column} + CAST(0 AS BIGINT))"
         return sqlglot.parse_one(column, read="duckdb")
 
-    return _map_columns(tree, convert).sql("duckdb", comments=False)
+    # An outer node is replaced by one that holds it, so the columns inside are still there to convert.
+    root = exp.Paren(this=tree.copy())
+    for node in reversed(list(root.this.walk(prune=lambda node: isinstance(node, exp.Select)))):
+        if template := _wrapping(node, types):
+            wrapper = sqlglot.parse_one(template.format("?"), read="duckdb")
+            node.replace(wrapper)
+            next(wrapper.find_all(exp.Placeholder)).replace(node)
+        elif (moment := _instant(node, types)) is not None:
+            node.replace(exp.cast(exp.Literal.string(str(moment)), "timestampntz"))
+    return _map_columns(root.this.pop(), convert).sql("duckdb", comments=False)
 
 
-def _only_real_arithmetic_above(node: exp.Expr, kind: str) -> bool:
-    if kind == "boolean" and not isinstance(node.parent, exp.Add | exp.Sub | exp.Mul | exp.Div):
-        return False
-    return node.parent is None or (
-        isinstance(node.parent, _REAL_ARITHMETIC) and _only_real_arithmetic_above(node.parent, "number")
+def _is_zoned(node: exp.Expr, types: Mapping[str, str]) -> bool:
+    return isinstance(node, exp.Column) and types[node.name] == "TIMESTAMP WITH TIME ZONE"
+
+
+def _changes_zone(node: exp.Expr | None) -> bool:
+    return isinstance(node, exp.AtTimeZone) or (
+        isinstance(node, exp.Anonymous) and node.name.lower() == "timezone"
     )
+
+
+def _wrapping(node: exp.Expr, types: Mapping[str, str]) -> str | None:
+    """What makes a truth value count as 0 or 1, and an instant read the same in every session's zone."""
+    if isinstance(node.parent, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        inner = node.unnest()
+        named = isinstance(inner, exp.Column) and kind_of(types[inner.name]) == "boolean"
+        if named or isinstance(inner, exp.Predicate | exp.Connector | exp.Not):
+            return "CAST(CAST({} AS INTEGER) AS DOUBLE)"
+    is_now = isinstance(node, exp.CurrentTimestamp) or (
+        isinstance(node, exp.Anonymous) and node.name.lower() == "now"
+    )
+    return _IN_UTC if (is_now or _changes_zone(node)) and not _changes_zone(node.parent) else None
+
+
+def _instant(node: exp.Expr, types: Mapping[str, str]) -> datetime | None:
+    """The UTC time of a literal that has a zone, by its type or by an offset beside a time column."""
+    if isinstance(node, exp.Cast) and node.to.is_type("timestamptz") and not _changes_zone(node.parent):
+        text, typed = node.this, True
+    else:
+        text, typed = node, False
+        test = node.find_ancestor(exp.Predicate)
+        if not test or all(kind_of(types[name]) != "timestamp" for name in columns_of(test)):
+            return None
+    try:
+        moment = datetime.fromisoformat(text.name) if text.is_string else None
+    except ValueError:
+        return None
+    if moment is None or moment.tzinfo is None:
+        return moment if typed else None
+    in_cast = isinstance(node.parent, exp.Cast)
+    return None if in_cast and not typed else moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def _only_real_arithmetic_above(node: exp.Expr) -> bool:
+    parent = node.parent
+    return parent is None or (isinstance(parent, _REAL_ARITHMETIC) and _only_real_arithmetic_above(parent))

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import (
@@ -76,7 +76,7 @@ class Spec(Settings):
     @classmethod
     def _references(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
-            return dict.fromkeys(as_list(value)) if isinstance(value, str | list | tuple | None) else value
+            return dict.fromkeys(as_list(value)) if value is None or isinstance(value, Iterable) else value
         return {column: None if level is None else str(level) for column, level in value.items()}
 
     @field_validator("holdout")

@@ -3,9 +3,10 @@
     Names: g are the group columns, z the terms with the outcome last, w the weight,
     d = z - center, and u = factor · d - remainder, whose entries are uncorrelated within a group. -#}
 
-{#- A key, with enums and UUIDs as plain text so that it can meet the same key from another table. -#}
+{#- A key, with enums and UUIDs as plain text and without its table's collation, so that it meets
+    exactly one key from another table. -#}
 {% macro key_value(column) %}
-{{ "CAST(%s AS VARCHAR)" % column.alias if column.kind == "text" else column.alias }}
+{{ "(CAST(%s AS VARCHAR) COLLATE C)" % column.alias if column.kind == "text" else column.alias }}
 {%- endmacro %}
 
 {#- NULL is a key like any other. Plain equality is faster where no key is NULL, and PostgreSQL

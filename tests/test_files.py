@@ -290,3 +290,31 @@ def test_csv_output_runs_no_formula_and_reads_back(cli, database):
     ]
     assert written["x"].equals(rows["x"])
     assert r2pipe.evaluate("out.csv", "y", "pred", by="=key")["=key"].to_list() == sorted(keys)
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_formats_own_numbers_are_never_read_as_german(options, save, tmp_path):
+    rows = pl.DataFrame({"x": [1.234, 2.345, 3.456], "y": ["2,5", "3", "7,25"]})
+    rows.write_excel(tmp_path / "a.xlsx")
+    for path in (tmp_path / "a.xlsx", save(rows.write_ndjson(), "a.jsonl")):
+        assert r2pipe.fit(path, "y", "x", **options).ranges["max_value"].to_list() == [3.456, 7.25]
+
+
+def test_files_of_two_locales_are_not_read_as_one(save, tmp_path):
+    save("x;y\n1,5;2\n2,5;3\n", "1.csv")
+    save("x,y\n1.250,2\n2.500,3\n3.125,5\n", "2.csv")
+    with pytest.raises(r2pipe.DataError, match=r'1\.csv", row 2: "x" holds "1,5"'):
+        r2pipe.fit(tmp_path / "*.csv", "y", "x")
+
+
+@pytest.mark.usefixtures("_either_route")
+@pytest.mark.parametrize("values", [["5%", "9%", "7"], ["5", "9", "7%"]])
+def test_percentages_beside_bare_numbers_are_ambiguous(values, save):
+    with pytest.raises(r2pipe.DataError, match="more than one currency or unit"):
+        r2pipe.fit(save("x,y\n" + "".join(f"{value},1\n" for value in values)), "y", "x")
+
+
+def test_a_column_compared_with_text_stays_text(save):
+    path = save("g,x,y\n" + "".join(f"{g},{x},{x * x}\n" for g in ("1.1", "1.10") for x in range(4)))
+    assert r2pipe.fit(path, "y", "x", where="g = '1.1'").summary["n_obs"].item() == 4
+    assert r2pipe.fit(path, "y", "x", where="g = 1.1").summary["n_obs"].item() == 8

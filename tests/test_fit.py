@@ -108,6 +108,7 @@ def test_dates_count_in_days_and_booleans_as_one():
         ("n / 3", lambda n: n / 3),
         ("floor(price * 100)", lambda n: n + 99),  # As doubles, some of these would be one less.
         ("day + n % 5", lambda n: n % 5),
+        ("(n > 105000) * n", lambda n: (n > 105_000) * n),
         ("info.size", lambda n: n),
         ("CASE WHEN label = 'it''s' THEN n ELSE 0 END", lambda n: n),
     ],
@@ -235,7 +236,7 @@ def test_mistakes_name_their_cause(arguments, message):
     [
         (pl.DataFrame({"x": [1], "X": [2], "y": [3]}), '2 columns are called "x"'),
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), '2 columns are called "x"'),
-        (pd.DataFrame({"x": [1, "a"], "y": [1, 2]}), "Cannot read the frame"),
+        (pd.DataFrame({"x": [1, "a"], "y": [1, 2]}), '"x" must hold values of one type'),
         (pa.table({"x": pa.array([], "int8"), "y": pa.array([], "int8")}), "no rows"),
         ([1, 2], "A list is not a source"),
     ],
@@ -271,3 +272,64 @@ def test_limits_name_the_likely_cause(monkeypatch):
     monkeypatch.setattr(limits, "memory_at_hand", lambda: 2**28)
     with pytest.raises(r2pipe.UsageError, match=r"Is one of by \(id\) an id column"):
         r2pipe.fit(rows, "y", "x", by="id")
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo", "America/New_York"])
+def test_no_result_depends_on_the_sessions_time_zone(zone):
+    connection = duckdb.connect().execute(f"SET TimeZone = '{zone}'")
+    connection.execute(
+        """CREATE TABLE t AS SELECT TIMESTAMPTZ '2020-01-01 09:00-05' + INTERVAL (range) HOUR AS moment,
+        TIMESTAMP '2020-01-01 09:00' + INTERVAL (range) HOUR AS clock, sin(range) AS y FROM range(8)"""
+    )
+    hours = {
+        "hour(moment)": (14, 21),
+        "hour(moment AT TIME ZONE 'America/New_York')": (9, 16),
+        "hour(timezone('Europe/Paris', moment))": (15, 22),
+        "hour(clock AT TIME ZONE 'America/New_York')": (14, 21),
+    }
+    for term, ends in hours.items():
+        model = r2pipe.fit("t", "y", term, connection=connection)
+        assert model.ranges.select("min_value", "max_value").row(0) == ends
+        model.write(connection, "m")
+        assert connection.execute("SELECT count(pred) FROM m_predict('t')").fetchall() == [(8,)]
+    for noon in (
+        "'2020-01-01 12:00:00-05'",
+        "TIMESTAMPTZ '2020-01-01 12:00:00-05'",
+        "TIMESTAMPTZ '2020-01-01 17:00'",
+        "'2020-01-01 17:00'",
+    ):
+        model = r2pipe.fit(
+            "t", "y", "clock", where=f"moment >= {noon} AND moment < now()", connection=connection
+        )
+        assert model.summary["n_obs"].item() == 5
+
+
+def test_a_collation_neither_merges_groups_nor_repeats_rows():
+    connection = duckdb.connect()
+    connection.execute(
+        "CREATE TABLE t (g VARCHAR COLLATE NOCASE, c VARCHAR COLLATE NOCASE, x DOUBLE, y DOUBLE)"
+    )
+    connection.execute(
+        "INSERT INTO t SELECT ['a', 'A'][1 + i % 2], ['b', 'B'][1 + i // 20], i, sin(i) FROM range(40) r (i)"
+    )
+    model = r2pipe.fit("t", "y", "x", by="g", categorical="c", connection=connection)
+    assert model.coefficients.drop_nulls("estimate").filter(term="c=b")["g"].to_list() == ["A", "a"]
+    model.write(connection, "m")
+    assert connection.execute("SELECT count(*), count(pred) FROM m_predict('t')").fetchall() == [(40, 40)]
+
+
+def test_pandas_periods_bins_durations_and_indexes():
+    rows = pd.DataFrame(
+        {
+            "month": pd.period_range("1970-02", periods=12, freq="M"),
+            "y": np.sin(range(12)),
+            "lag": pd.Timedelta(days=1),
+        }
+    )
+    rows = rows.assign(size=pd.cut(range(12), [-1, 5, 11])).set_index("month")
+    model = r2pipe.fit(rows, "y", "month", by="lag", categorical=rows.columns[2:])
+    assert model.ranges.select("term", "min_value", "max_value").rows()[:2] == [
+        ("month", 31, 365),
+        ("size=(5, 11]", 0, 1),
+    ]
+    assert set(model.predict(rows)["pred_status"]) == {"ok"}

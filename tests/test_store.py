@@ -228,3 +228,14 @@ def test_mistaken_names(database, catchow):
         r2pipe.load(database, "adds")
     with pytest.raises(r2pipe.UsageError, match="has no run"):
         r2pipe.load(database, "ads", "abc")
+
+
+def test_another_reference_level_is_no_move(database):
+    for reference in ("spring", "summer"):
+        fit(categorical={"season": reference}, by=None).write(database, "m")
+    assert dict(r2pipe.diff(database, "m").select("term", "change").rows()) == {
+        "(intercept)": "rebased",
+        "season=spring": "term_added",
+        "season=summer": "term_removed",
+        "season=winter": "rebased",
+    }

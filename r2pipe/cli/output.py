@@ -67,7 +67,10 @@ def _write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     opening = b"["
     for frame in batches:
         if frame.height:
-            file.write(opening + frame.write_json()[1:-1].encode())
+            plain = pl.DataFrame(
+                [_flat(each).alias(each.name) if each.dtype == pl.Binary else each for each in frame]
+            )
+            file.write(opening + plain.write_json()[1:-1].encode())
             opening = b","
     file.write(b"[]\n" if opening == b"[" else b"]\n")
 

@@ -32,6 +32,7 @@ _TESTED: tuple[type[exp.Expr], ...] = (
 _ARITHMETIC = (exp.Mul, exp.Div, exp.Sub)
 _REWRITTEN: tuple[type[exp.Expr], ...] = (
     exp.Func,
+    exp.AtTimeZone,
     exp.IntDiv,
     exp.Mod,
     exp.Bracket,
@@ -170,6 +171,10 @@ def _corrected(node: exp.Expr, note: _Note, native: Native, dialect: str) -> exp
             )
         case exp.TimeToUnix():
             return native("epoch", native("utc", node.this) if dialect == "spark" else node.this)
+        case exp.Collate() if node.expression.name == "C":
+            return native("bytewise", node.this)
+        case exp.AtTimeZone():
+            raise UsageError(f"AT TIME ZONE is not supported on {dialect}. Compute it as a column first.")
         case exp.Typeof():
             return native("typeof", node.this)
         case exp.ApproxDistinct():

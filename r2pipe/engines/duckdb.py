@@ -19,7 +19,7 @@ from r2pipe import progress
 from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.errors import EngineError, StoreError, UsageError, first_line
 from r2pipe.spec import Resources
-from r2pipe.templates import quote_text
+from r2pipe.templates import quote_name, quote_text
 
 # The oldest DuckDB that can open the files we create.
 STORAGE_VERSION = "v1.4.0"
@@ -86,8 +86,16 @@ class DuckDBEngine(Engine):
             self.cleanup.callback(setattr, status, "percent", status.percent)
             status.percent = self.connection.query_progress
 
+    def _relation(self, native: str) -> duckdb.DuckDBPyRelation:
+        """The query with its intervals as text, since Polars has no type with months."""
+        relation = self.connection.sql(native)
+        types = zip(relation.columns, map(str, relation.types), strict=True)
+        intervals = (quote_name(name) for name, spelled in types if spelled == "INTERVAL")
+        casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in intervals)
+        return relation.project(f"* REPLACE ({casts})") if casts else relation
+
     def _fetch(self, native: str) -> pl.DataFrame:
-        frame: pl.DataFrame = self.connection.sql(native).pl()
+        frame: pl.DataFrame = self._relation(native).pl()
         return frame
 
     def _execute(self, native: str) -> None:
@@ -95,7 +103,7 @@ class DuckDBEngine(Engine):
 
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         with self.running(native):
-            reader = self.connection.sql(native).to_arrow_reader(rows)
+            reader = self._relation(native).to_arrow_reader(rows)
             yield pl.DataFrame(next(reader, None) or reader.schema.empty_table())
             yield from map(pl.DataFrame, reader)
 

@@ -14,6 +14,7 @@ OVERRIDES = {
     # PostgreSQL has no function that raises, but a failed cast shows its text. concat defers it to run time.
     "error": {"postgres": "CAST(concat({0}) AS BOOLEAN)", "spark": "raise_error({0})"},
     "typeof": {"postgres": "CAST(pg_typeof({0}) AS TEXT)", "spark": "typeof({0})"},
+    "bytewise": {"postgres": '{0} COLLATE "C"', "spark": "{0}"},
     "whole_row": {"postgres": "{0}", "spark": "struct({0}.*)"},
     "fields": {"postgres": "({0}).*", "spark": "{0}.*"},
     "entry": {"postgres": "{0}[{1}]", "spark": "try_element_at({0}, {1})"},

@@ -37,7 +37,12 @@ def _source(rows: Rows, spec: Spec, binder: binding.Binder) -> str:
         try:
             engine.describe(source)
         except EngineError as error:
-            raise UsageError(f"Cannot apply the condition {' or '.join(conditions)}: {error}") from error
+            hint = (
+                ' A key in a file is text unless told otherwise: types={"size": "number"}.' * rows.from_text
+            )
+            raise UsageError(
+                f"Cannot apply the condition {' or '.join(conditions)}: {error}{hint}"
+            ) from error
     trees = (expressions.parse(text, list(rows.types)) for text in conditions)
     if rows.stable and not any(map(expressions.is_volatile, trees)):
         return source

@@ -101,6 +101,8 @@ def _tightness(design: Design, summary: Record) -> str:
 
 
 def _effect(design: Design, term: Term, coefficient: Record, bounds: Record) -> str:
+    if term.form == "dummy" and _reference(design, term) is None:
+        return f"With {term.name} and every other term at 0, the fitted {design.spec.y} is {number(coefficient['estimate'])}."
     subject, step = _step(design, term, bounds["max_value"] - bounds["min_value"])
     logged = design.outcome.form == "log"
 
@@ -120,11 +122,14 @@ def _effect(design: Design, term: Term, coefficient: Record, bounds: Record) -> 
     return f"{text}, at the same values of the other terms." if len(design.predictors) > 1 else f"{text}."
 
 
+def _reference(design: Design, dummy: Term) -> str | None:
+    return next(category.reference for category in design.categories if category.column in dummy.columns)
+
+
 def _step(design: Design, term: Term, width: float) -> tuple[str, float]:
     """A natural change in the term, in words and in its units."""
     if term.form == "dummy":
-        reference = next(category.reference for category in design.categories if term in category.dummies)
-        return term.name + (f", against {reference}," if reference is not None else ""), 1.0
+        return f"{term.name}, against {_reference(design, term)},", 1.0
     if term.form == "log":
         return f"Each {percent(RELATIVE_STEP)} more {term.columns[0].name}", math.log1p(RELATIVE_STEP)
     if term.kind == "boolean":

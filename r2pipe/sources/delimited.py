@@ -71,7 +71,9 @@ def read_delimited(path: str, label: str, needs: Needs, encoding: str, copy: Pat
         render, "read/delimited", path=copy, separator=header.separator, width=len(header.names)
     )
     point_likely = header.separator == "," or len(header.names) == 1
-    return TextTable(label, relation, header.names, header.uses, locate, point_likely)
+    return TextTable(
+        label, relation, header.names, header.uses, locate, "likely" if point_likely else "unknown"
+    )
 
 
 def _open(path: str, encoding: str) -> TextIO:

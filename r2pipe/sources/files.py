@@ -115,4 +115,4 @@ def _read_json(engine: DuckDBEngine, path: str, label: str, needs: Needs) -> Tex
         ).item()
         return row
 
-    return TextTable(label, relation, names, uses, locate, point_likely=True)
+    return TextTable(label, relation, names, uses, locate, "certain")

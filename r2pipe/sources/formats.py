@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
 from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError
@@ -69,6 +71,9 @@ class FormatChooser:
             {".": "comma", ",": "point"}.get(reading.decimal or ""),
             {"dmy": "mdy", "mdy": "dmy"}.get(reading.date_order or ""),
         }
+        # Whether 1.234 is a decimal whatever stands beside it.
+        marks = {file.decimal_point for file in files}
+        self._point_stands = "certain" in marks or ("likely" in marks and not reading.decimal)
 
     def choose(self, *, whole: bool) -> None:
         """Set each column's format. `whole` says that these rows are all the rows."""
@@ -102,7 +107,14 @@ class FormatChooser:
         )
 
     def _fitting(self, i: int, column: TextColumn) -> tuple[str, ...]:
-        steps = [[name for name in step if name not in self._excluded] for step in _STEPS[column.use]]
+        excluded = self._excluded
+        if (
+            self._point_stands
+            and column.markers
+            and self._any(i, "contains(v, '.') AND TRY_CAST(v AS DOUBLE) NOT NULL")
+        ):
+            excluded = excluded - {"point"} | {"comma"}
+        steps = [[name for name in step if name not in excluded] for step in _STEPS[column.use]]
         if column.use in ("value", "unmentioned") and self._any(i, r"regexp_full_match(v, '0\d+|\d{19,}')"):
             return ("text",)  # A code such as 007, or an id too long for any number type.
         for step in steps:
@@ -148,8 +160,6 @@ class FormatChooser:
             return evidence.pop()
         if not whole:
             raise UnsettledError
-        if "point" in column.fitting and self._files[0].point_likely and not self._any(i, "contains(v, ',')"):
-            return "point"
         value = self._first(
             self._engine.render("read/disagreements", values=self._values(i), rivals=column.fitting)
         )
@@ -168,11 +178,13 @@ class FormatChooser:
 
     def _find_currency(self, i: int, column: TextColumn) -> None:
         found = self._engine.run("read/currencies", values=self._values(i)).to_series()
+        if "%" in found and self._any(i, "TRY_CAST(replace(v, ',', '.') AS DOUBLE) <> 0"):
+            found.append(pl.Series(["none"]))  # Beside 5%, a bare 7 could be 7% or 700%.
         if len(found) > 1 and column.use == "unmentioned":
             column.fitting = ("text",)
         elif len(found) > 1:
             raise DataError(
-                f'{self._files[0].label}: "{column.name}" has more than one currency ({", ".join(found)}). '
+                f'{self._files[0].label}: "{column.name}" has more than one currency or unit ({", ".join(found)}). '
                 "Convert them to one."
             )
         column.currency = "".join(found)

@@ -42,10 +42,29 @@ def to_polars(frame: Any, choose: Choose = list) -> pl.DataFrame:
         if isinstance(frame, pl.LazyFrame):
             return frame.select(pl.nth(positions(frame.collect_schema().names()))).collect()
         if _is_pandas(frame):
-            return pl.from_pandas(frame.iloc[:, positions([str(name) for name in frame.columns])])
+            if indexed := [
+                name for name in frame.index.names if name is not None and name not in frame.columns
+            ]:
+                frame = frame.reset_index(indexed)
+            chosen = frame.iloc[:, positions([str(name) for name in frame.columns])]
+            return pl.DataFrame([_from_pandas(str(name), column) for name, column in chosen.items()])
         return pl.DataFrame(frame.select(positions(frame.column_names)))
     except (pl.exceptions.PolarsError, pa.ArrowException, ValueError, OSError) as error:
         raise DataError(f"Cannot read the frame: {first_line(error)}") from error
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    # Arrow would give a period as its ordinal, and the bins of pd.cut as structs.
+    if str(column.dtype).startswith("period"):
+        column = column.dt.start_time
+    elif str(column.dtype) == "category" and str(column.cat.categories.dtype).startswith(
+        ("interval", "period")
+    ):
+        column = column.cat.rename_categories(str)
+    try:
+        return pl.Series(name, pl.from_pandas(column))
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise DataError(f'The column "{name}" must hold values of one type: {first_line(error)}') from error
 
 
 def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:

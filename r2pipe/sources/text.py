@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from r2pipe.columns import Use
 
@@ -22,5 +23,5 @@ class TextTable:
     uses: dict[str, Use]
     # The number of the first row, as a spreadsheet counts, whose cell at this position has this text.
     locate: Callable[[int, str], int | None]
-    # Whether the format suggests a decimal point, as a comma between cells does.
-    point_likely: bool
+    # Commas between cells make a decimal point likely. A format with numbers of its own makes it certain.
+    decimal_point: Literal["unknown", "likely", "certain"]

@@ -1,6 +1,7 @@
 """Excel workbooks. A sheet becomes a CSV file, so titles, footers and text numbers are read the same way."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
@@ -34,7 +35,7 @@ def read_workbook(path: str, label: str, needs: Needs, sheet: str | None, copy: 
         raise UsageError(f"{label} has these columns on the sheets {names}. Choose one with sheet (--sheet).")
     if not found:
         raise max(failures, key=lambda error: (isinstance(error, UsageError), "Did you mean" in str(error)))
-    return found.popitem()[1]
+    return replace(found.popitem()[1], decimal_point="certain")
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> Iterable[pl.Series]:

@@ -11,7 +11,9 @@ SELECT
     {%- else %}
     coalesce(
         {# Most values need no trimming, and the later lines run only for those that are left. #}
-        {% if column.format == "point" %}
+        {% if column.currency == "%" %}
+        CASE WHEN TRY_CAST(replace({{ v }}, ',', '.') AS DOUBLE) <> 0 THEN error('no percent sign') END,
+        {% elif column.format == "point" %}
         TRY_CAST({{ raw }} AS DOUBLE),
         {% elif column.format in ("integer", "iso_date") %}
         {{ formats[column.format](raw) }},

@@ -35,7 +35,7 @@ CASE WHEN {{ v }} LIKE '____-__-__' THEN TRY_CAST({{ v }} AS DATE) END
 
 {% set currency = "(?:[A-Z]{0,2}\\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)" %}
 {% macro currency_of(v) %}
-CASE WHEN TRY_CAST({{ v }} AS DOUBLE) IS NULL THEN nullif(regexp_extract({{ v }}, '{{ currency }}'), '') END
+CASE WHEN TRY_CAST({{ v }} AS DOUBLE) IS NULL THEN nullif(regexp_extract({{ v }}, '%|{{ currency }}'), '') END
 {%- endmacro %}
 
 {#- A number with a currency, grouped digits, a percent sign, or a minus as accountants write it. -#}
