@@ -60,6 +60,12 @@ CASE WHEN abs({{ value }}) < {{ (10.0 ** -digits) | double }} THEN 0 WHEN abs({{
 {%- endif %}
 {% endmacro %}
 
+{#- The cheaper half of that, for a value that cannot be huge: the sum rounds away what is below 1e-digits. -#}
+{% macro flush(value, dialect, digits) %}
+{% set tiny = (10.0 ** (16 - digits)) | double %}
+{{ "(%s + %s) - %s" % (value, tiny, tiny) if dialect == "postgres" else value }}
+{%- endmacro %}
+
 {% macro square(value, dialect) %}
 ({{ tame(value, dialect) }}) * ({{ tame(value, dialect) }})
 {%- endmacro %}

@@ -37,7 +37,7 @@ coordinates AS (
     SELECT
         *
         {% for j in range(k) %}
-        , {{ m.tame(m.coordinate(j, k, dialect), dialect, 100) }} AS u{{ j }}
+        , {{ m.flush(m.coordinate(j, k, dialect), dialect, 100) }} AS u{{ j }}
         {% endfor %}
     FROM deviations
 )

@@ -6,7 +6,7 @@ scaled AS (
     SELECT
         *
         {% for j in range(k) %}
-        , {{ m.tame("scale_%d * u%d" % (j, j), dialect, 40) }} AS v{{ j }}
+        , {{ m.flush("scale_%d * u%d" % (j, j), dialect, 40) }} AS v{{ j }}
         {% endfor %}
     FROM coordinates
 ),
