@@ -81,8 +81,10 @@ class DuckDBEngine(Engine):
         return self.query(f"SELECT current_setting('{setting}')").item()
 
     def _report_progress(self) -> None:
+        # Left on, DuckDB's own bar would end up in a script's standard output.
+        self.execute("SET enable_progress_bar_print = false")
         if status := progress.watched():
-            self.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+            self.execute("SET enable_progress_bar = true")
             self.cleanup.callback(setattr, status, "percent", status.percent)
             status.percent = self.connection.query_progress
 

@@ -18,7 +18,7 @@ def scanner_for(rows: Rows, spec: Spec, design: Design | None = None) -> Scanner
     if not design.predictors:
         names = ", ".join(spec.categorical)
         raise DataError(f"The usable rows have fewer than two levels of {names}, so there is no term to fit.")
-    return Scanner(rows.engine, source, design)
+    return Scanner(rows.engine, source, design, None if spec.where else rows.height)
 
 
 def _source(rows: Rows, spec: Spec, binder: binding.Binder) -> str:

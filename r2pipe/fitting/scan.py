@@ -24,6 +24,7 @@ class Scanner:
     engine: Engine
     source: str
     design: Design
+    height: int | None = None
     keys: Iterable[pl.Series] = ()
 
     def run(self, template: str, /, **context: Any) -> pl.DataFrame:
@@ -33,6 +34,11 @@ class Scanner:
         design = self.design
         shared = {"k": len(design.variables), "w": "w * " if design.weight else ""}
         return self.engine.render(f"fit/{template}", source=self.source, design=design, **shared, **context)
+
+    def count(self) -> int:
+        return self.height or int(
+            self.engine.query(f"SELECT count(*) AS n FROM ({self.source}) AS every_row").item()
+        )
 
     def among(self, keys: pl.DataFrame) -> "Scanner":
         return replace(self, keys=keys)

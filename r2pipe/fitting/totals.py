@@ -65,7 +65,7 @@ def survey(scanner: Scanner) -> tuple[Floats, int]:
     """The shift to sum around and the number of rows. Refuses a job with more groups than memory holds."""
     design = scanner.design
     *medians, n_groups, n_sampled = scanner.run("sample", rows=SAMPLE_ROWS).row(0)
-    n_rows = scanner.engine.query(f"SELECT count(*) AS n FROM ({scanner.source}) AS every_row").item()
+    n_rows = scanner.count()
     # If groups go on appearing as they did in the first rows, would they fit? Only if not are they counted.
     if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
         limits.check_groups(design, scanner.run("count_groups").item())

@@ -20,6 +20,8 @@ class Rows:
     stable: bool = True
     # Whether the types were worked out from a file's text.
     from_text: bool = False
+    # The number of rows, where that is known without counting.
+    height: int | None = None
     # Polars' Enum and Categorical columns, which SQL sees as text.
     dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
 
