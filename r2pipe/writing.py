@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+import pyarrow as pa
 from pyarrow import parquet
 
 from r2pipe.errors import StoreError
@@ -28,6 +29,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     tables = (frame.to_arrow() for frame in batches)
     first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
+    # Trying a dictionary on measurements would take most of the time, and never pays.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with parquet.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
         for table in chain([first], tables):
             writer.write_table(table)

@@ -44,7 +44,7 @@ def _write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     for number, frame in enumerate(batches):
         names = _defused(pl.Series(frame.columns))
         cells = [_defused(_flat(column)).alias(name) for column, name in zip(frame, names, strict=True)]
-        file.write(pl.DataFrame(cells).write_csv(include_header=number == 0).encode())
+        pl.DataFrame(cells).write_csv(file, include_header=number == 0)
 
 
 def _flat(column: pl.Series) -> pl.Series:
