@@ -32,7 +32,8 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
         _require_same_outcome(first_name, first, name, model)
         if _by(model) != _by(first):
             raise UsageError(
-                f'"{first_name}" and "{name}" have different groups. Fit both with the same by, in the same order.'
+                f'"{first_name}" and "{name}" have different groups. Fit both with the same by, in the '
+                "same order."
             )
     if unchecked := [name for name, model in models.items() if not model.design.spec.diagnostics]:
         raise UsageError(f'"{unchecked[0]}" has no out-of-sample error to rank by. Fit it with diagnostics.')

@@ -425,13 +425,20 @@ def test_quarantine_changes_no_value_of_a_valid_row(backend, tmp_path):
         backend = Backend("duckdb", tmp_path / "warehouse.duckdb")
     odd = "CAST('{}' AS JSON) AS j, CAST(md5('a') AS UUID) AS u, INTERVAL '1 month' AS i"
     backend.execute(
-        f"CREATE TABLE landed AS SELECT CAST(n AS BIGINT) AS store, CAST(n AS FLOAT8) AS price, {odd} FROM (VALUES (0), (1)) t (n)"
+        f"CREATE TABLE landed AS SELECT CAST(n AS BIGINT) AS store, CAST(n AS FLOAT8) AS price, {odd} "
+        "FROM (VALUES (0), (1)) t (n)"
     )
-    config = f"database: {backend.connection}\ntarget_schema: Marts\nsources:\n  s: {{table: landed, schema: 'contracts:Sales', on_invalid: quarantine}}"
+    config = (
+        f"database: {backend.connection}\ntarget_schema: Marts\nsources:\n  s: "
+        f"{{table: landed, schema: 'contracts:Sales', on_invalid: quarantine}}"
+    )
     (project := Project(tmp_path)).write({"r2pipe.yml": config})
     shutil.rmtree(project.folder / "models")
     r2pipe.build(tmp_path)
-    kept = "SELECT CAST(pg_typeof(j) AS TEXT) AS a, CAST(pg_typeof(u) AS TEXT) AS b, CAST(i AS TEXT) AS c FROM {} WHERE store = 1"
+    kept = (
+        "SELECT CAST(pg_typeof(j) AS TEXT) AS a, CAST(pg_typeof(u) AS TEXT) AS b, CAST(i AS TEXT) AS c "
+        "FROM {} WHERE store = 1"
+    )
     assert backend.query(kept.format("marts.s_valid")).equals(backend.query(kept.format("landed")))
 
 
@@ -448,7 +455,8 @@ def test_escaped_secrets_are_hidden_and_ordinary_words_are_not(project, cli, mon
     project.edit("vars:", "target_schema: \"{{ env_var('SCHEMA') }}\"\nvars:")
     project.write(
         {
-            "models/marts/apart.sql": """select '{{ env_var("TOKEN") | urlencode }}' as a, '{{ env_var("TOKEN") | replace("'", "''") }}' as b"""
+            "models/marts/apart.sql": """select '{{ env_var("TOKEN") | urlencode }}' as a,
+                '{{ env_var("TOKEN") | replace("'", "''") }}' as b"""
         }
     )
     compiled = cli("compile").out

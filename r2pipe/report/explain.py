@@ -15,7 +15,7 @@ from r2pipe.results import Results
 Sections = dict[str, list[str]]
 
 WORST_GROUPS = 5
-MOST_TERMS = 12
+MOST_TERMS = 6
 WIDTH = 100
 # Effects of a logged term are stated for this much more of it.
 RELATIVE_STEP = 0.1
@@ -48,6 +48,17 @@ def headline(results: Results) -> str:
     return f"{fitted}, {r2}, {count(warned, 'warning')}"
 
 
+def main_terms(design: Design) -> list[Term]:
+    """The terms to speak of and draw. Twelve months of dummies would bury the term that they adjust."""
+    many = len(design.predictors) > MOST_TERMS
+    return list(design.numeric if many and design.numeric else design.predictors)[:MOST_TERMS]
+
+
+def _other_terms(design: Design) -> list[str]:
+    others = len(design.predictors) - len(main_terms(design))
+    return [f"The coefficients table has {count(others, 'more term')}."] * bool(others)
+
+
 def _as_text(heading: str, parts: Sections) -> str:
     lines = [heading]
     for name, sentences in parts.items():
@@ -71,8 +82,8 @@ def sections(design: Design, group: Group) -> Sections:
     effects = [
         _effect(design, term, coefficient, bounds)
         for term, coefficient, bounds in zip(design.predictors, coefficients, group.ranges, strict=False)
-        if coefficient["estimate"] is not None
-    ]
+        if coefficient["estimate"] is not None and term in main_terms(design)
+    ] + _other_terms(design)
     warned = any(finding["severity"] == "warning" for finding in group.findings)
     parts = {
         "What the fit supports" + ", if its warnings are dealt with" * warned: [
@@ -102,7 +113,10 @@ def _tightness(design: Design, summary: Record) -> str:
 
 def _effect(design: Design, term: Term, coefficient: Record, bounds: Record) -> str:
     if term.form == "dummy" and _reference(design, term) is None:
-        return f"With {term.name} and every other term at 0, the fitted {design.spec.y} is {number(coefficient['estimate'])}."
+        return (
+            f"With {term.name} and every other term at 0, the fitted {design.spec.y} is "
+            f"{number(coefficient['estimate'])}."
+        )
     subject, step = _step(design, term, bounds["max_value"] - bounds["min_value"])
     logged = design.outcome.form == "log"
 
@@ -208,7 +222,7 @@ def overview(results: Results, groups: Groups) -> Sections:
     per_code = groups.findings.group_by("severity", "code").agg(n=col("r2pipe_group").n_unique())
     worst = [groups.at(position) for position in groups.worst_first()[:WORST_GROUPS]]
     parts = {
-        "Overview": lines + _across_groups(results.coefficients, design),
+        "Overview": lines + _across_groups(results.coefficients, design) + _other_terms(design),
         "What it does not support": ["Any prediction outside each group's own fitted ranges.", _no_cause(design)],
         "Findings": [
             f"{code} ({severity}): {count(n, 'group')}"
@@ -223,7 +237,7 @@ def overview(results: Results, groups: Groups) -> Sections:
 def _across_groups(coefficients: pl.DataFrame, design: Design) -> list[str]:
     clear = col("q_value") < 0.05
     terms = (
-        coefficients.filter(col("term").is_in([term.name for term in design.predictors[:MOST_TERMS]]))
+        coefficients.filter(col("term").is_in([term.name for term in main_terms(design)]))
         .drop_nulls("estimate")
         .group_by("term", maintain_order=True)
         .agg(

@@ -68,7 +68,6 @@ def write_page(results: Results, path: Path, named: Iterable[Any]) -> None:
         figures={caption: plots.as_image(panel) for caption, panel in plots.overview_panels(results).items()}
         if many
         else {},
-        unplotted_terms=max(len(results.design.predictors) - plots.MOST_TERMS, 0),
         table=table,
         n_listed=listed,
         details=[_detail(results, groups, position, drawn.get(position)) for position in detailed],

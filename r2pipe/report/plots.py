@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from r2pipe.design import Design, Term
+from r2pipe.report.explain import main_terms
 from r2pipe.report.points import Drawing, axis_of
 from r2pipe.results import Results
 
@@ -25,7 +26,6 @@ BLUE, AMBER, GREY, INK = "#2563a8", "#c2570c", "#8a94a3", "#1f2933"
 PANEL_SIZE = (4.2, 3.0)
 MOST_DOTS = 1500
 MOST_INTERVALS = 200
-MOST_TERMS = 6
 _STYLE: dict[Any, Any] = {
     "font.size": 9, "font.family": "sans-serif", "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
     "svg.fonttype": "none", "text.parse_math": False, "text.usetex": False, "text.color": INK,
@@ -179,7 +179,7 @@ def overview_panels(results: Results) -> dict[str, Panel]:
         panels[caption] = partial(
             _out_of_sample, scored.sample(min(MOST_DOTS, scored.height), seed=0), measure
         )
-    for term in design.predictors[:MOST_TERMS]:
+    for term in main_terms(design):
         rows = results.coefficients.filter(term=term.name).drop_nulls("estimate").sort("estimate")
         if rows.height:
             thinned = f" {MOST_INTERVALS} of {rows.height:,} are drawn, evenly by rank." * (

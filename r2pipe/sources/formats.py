@@ -184,7 +184,8 @@ class FormatChooser:
             column.fitting = ("text",)
         elif len(found) > 1:
             raise DataError(
-                f'{self._files[0].label}: "{column.name}" has more than one currency or unit ({", ".join(found)}). '
+                f'{self._files[0].label}: "{column.name}" has more than one currency or unit '
+                f"({', '.join(found)}). "
                 "Convert them to one."
             )
         column.currency = "".join(found)
