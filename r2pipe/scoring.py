@@ -22,6 +22,7 @@ from r2pipe.sources.rows import Rows
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_text, render
 
+# Rows are put back in order a run at a time if their runs are this long on average.
 SHORTEST_RUN = 1000
 _REFUSAL = "r2pipe refused a row"
 _KIND_NAMES: dict[Kind, str] = {

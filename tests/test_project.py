@@ -418,9 +418,8 @@ def test_quarantine_takes_unreadable_rows_and_keeps_the_declared_types(project):
     assert project.query("SELECT count(*) FROM raw") == [(120,)]
 
 
+@pytest.mark.parametrize("backend", ["duckdb", "postgres"], indirect=True)
 def test_quarantine_changes_no_value_of_a_valid_row(backend, tmp_path):
-    if backend.dialect == "spark":
-        pytest.skip("Spark has none of these types")
     if backend.dialect == "duckdb":
         backend = Backend("duckdb", tmp_path / "warehouse.duckdb")
     odd = "CAST('{}' AS JSON) AS j, CAST(md5('a') AS UUID) AS u, INTERVAL '1 month' AS i"

@@ -57,13 +57,7 @@ def test_flights(flights, by, groups):
             one_distance += varying == ["dep_delay"]
             estimated = terms[key].filter(~pl.col("aliased"))
             assert estimated["term"].to_list() == ["(intercept)", *varying]
-            # Two distances a mile apart cost statsmodels digits of its own.
-            assert_agrees(
-                fit,
-                estimated,
-                statsmodels_fit(used, "arr_delay", varying),
-                1e-8 if len(by) == 2 or len(varying) == 1 else 1e-6,
-            )
+            assert_agrees(fit, estimated, statsmodels_fit(used, "arr_delay", varying))
     assert one_distance >= 3
 
 

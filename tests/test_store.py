@@ -200,7 +200,7 @@ def test_format_1_opens_whole(format_1):
     with duckdb.connect(format_1) as connection:
         rows, by_macro = (
             connection.table("sales").pl(),
-            connection.sql("FROM demand_predict('sales') ORDER BY store, week").pl(),
+            connection.sql("FROM demand_predict('sales') ORDER BY store NULLS FIRST, week").pl(),
         )
     stored = r2pipe.load(format_1, "demand")
     assert_same_results(stored, r2pipe.fit(rows, **stored.spec.model_dump()))

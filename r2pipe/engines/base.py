@@ -1,6 +1,7 @@
 """What r2pipe asks of a database. Engines execute and transfer; no statistics live here."""
 
 import logging
+import re
 import secrets
 import tempfile
 from abc import ABC, abstractmethod
@@ -47,6 +48,12 @@ class Name:
 class Existing:
     kind: ObjectKind
     comment: str
+
+    @property
+    def owner(self) -> str | None:
+        """What in r2pipe made this, as the last sentence of its comment says; None if someone else did."""
+        found = re.search(r"Managed by r2pipe \((.*)\)\.$", self.comment)
+        return found[1] if found else None
 
 
 class Engine(ABC):

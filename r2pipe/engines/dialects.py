@@ -102,25 +102,22 @@ class _Note:
 
 
 def _note(node: exp.Expr, dialect: str) -> _Note:
-    in_try = node.find_ancestor(exp.Try) is not None
-    tested = isinstance(node, _TESTED) or (
-        isinstance(node, exp.Anonymous) and node.name.lower() == "epoch_us"
-    )
-    if in_try and isinstance(node, exp.Func) and not tested:
-        name = node.sql("duckdb").partition("(")[0].lower()
-        raise UsageError(f"{name} is not supported in a term on {dialect}. Compute it as a column first.")
-    sides = (
-        {side: node.args[side] for side in ("this", "expression")} if isinstance(node, _ARITHMETIC) else {}
-    )
+    if in_try := node.find_ancestor(exp.Try) is not None:
+        _require_tested(node, dialect)
+    sides = {side: node.args[side] for side in ("this", "expression") if isinstance(node, _ARITHMETIC)}
+    inner = node.this.unnest() if isinstance(node, exp.Cast) else None
     return _Note(
         in_try=in_try,
         real_operands=[side for side, operand in sides.items() if in_try and _is_real(operand)],
-        of_dates=all(
-            isinstance(operand, exp.Cast) and operand.to.is_type("date") for operand in sides.values()
-        ),
-        of_condition=isinstance(node, exp.Cast)
-        and isinstance(node.this.unnest(), exp.Predicate | exp.Connector | exp.Not),
+        of_dates=all(isinstance(side, exp.Cast) and side.to.is_type("date") for side in sides.values()),
+        of_condition=isinstance(inner, exp.Predicate | exp.Connector | exp.Not),
     )
+
+
+def _require_tested(node: exp.Expr, dialect: str) -> None:
+    if isinstance(node, exp.Func) and not isinstance(node, _TESTED) and node.name.lower() != "epoch_us":
+        name = node.sql("duckdb").partition("(")[0].lower()
+        raise UsageError(f"{name} is not supported in a term on {dialect}. Compute it as a column first.")
 
 
 def _is_real(operand: exp.Expr) -> bool:

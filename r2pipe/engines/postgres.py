@@ -229,9 +229,7 @@ class PostgresEngine(Engine):
     def _views_set_aside(self, name: Name) -> Iterator[None]:
         """Our own views on a relation are dropped, and made again after. Anyone else's stop the change."""
         views = self.fetch_native(self.render("store/postgres_dependents", name=name.sql))
-        if theirs := views.filter(~pl.col("comment").str.contains(r"Managed by r2pipe \(.*\)\.$"))[
-            "view"
-        ].to_list():
+        if theirs := [view for view, _, comment in views.iter_rows() if not Existing("view", comment).owner]:
             raise StoreError(
                 f'The columns of "{name}" must change, and the view {", ".join(theirs)} depends on it. '
                 "Drop that view, run again, and create it again. Nothing was changed."

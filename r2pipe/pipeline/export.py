@@ -9,7 +9,6 @@ from r2pipe.errors import StoreError
 from r2pipe.pipeline.graph import Graph
 from r2pipe.results import new_run_id, now
 from r2pipe.store.archives import HISTORIES
-from r2pipe.store.ownership import owner_of
 from r2pipe.store.runs import RUNS
 
 _SET = re.compile(r"set-\d{8}T\d{12}-[0-9a-f]{12}")
@@ -33,7 +32,7 @@ def export(graph: Graph, engine: Engine, folder: Path) -> int:
             tables = [
                 table
                 for table in map(graph.target, names)
-                if table.base in objects and owner_of(objects[table.base])
+                if table.base in objects and objects[table.base].owner
             ]
             for table in tables:
                 engine.save(f"SELECT * FROM {table.sql}", new / f"{table.base}.parquet")

@@ -75,10 +75,8 @@ class Build:
         elif error := _attempt(engine, Step(self._graph, engine, node, outcome).run, outcome.warnings):
             status, message = "error", error
         else:
-            status, message = (
-                "warn" if outcome.warnings else "success",
-                "; ".join([outcome.message, *outcome.warnings]),
-            )
+            status = "warn" if outcome.warnings else "success"
+            message = "; ".join([outcome.message, *outcome.warnings])
         run_id = outcome.results.run_id if outcome.results else None
         if node.kind == "regression" and status in ("error", "skipped"):
             run_id = self._log_failure(engine, node, outcome, message)
@@ -126,10 +124,9 @@ class Build:
         )
 
     def _write_results(self, complete: bool) -> None:
+        succeeded = complete and not any(result.failed for result in self.results)
         record = {
-            "status": "success"
-            if complete and not any(result.failed for result in self.results)
-            else "failed",
+            "status": "success" if succeeded else "failed",
             "started_at": f"{self._started_at.isoformat()}Z",
             "finished_at": f"{now().isoformat()}Z",
             "results": [asdict(result) for result in self.results],

@@ -7,7 +7,7 @@ from r2pipe.engines.base import Existing, Name
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.results import Results
 from r2pipe.scoring import Guard, scoring_query
-from r2pipe.store.ownership import SHARED, marked, owner_of, regression
+from r2pipe.store.ownership import SHARED, marked, regression
 from r2pipe.store.runs import public
 
 R2_SCORE = "r2_score"
@@ -18,7 +18,7 @@ _GUIDE = "needs USE of its database"
 def put_macros(engine: DuckDBEngine, name: Name, results: Results, objects: Mapping[str, Existing]) -> None:
     owner = regression(name)
     for base, existing in objects.items():
-        if _GUIDE.lower() in base and owner_of(existing) == owner:
+        if _GUIDE.lower() in base and existing.owner == owner:
             engine.drop("view", name.sibling(base))
     # A macro's names resolve in the caller's catalog, which may have tables of the same names from another
     # fit. It cannot have this view, unless it holds this very run.

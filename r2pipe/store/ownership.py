@@ -10,7 +10,6 @@ from r2pipe.errors import StoreError, UsageError
 # With `_coefficients_history`, a name must fit PostgreSQL's 63 characters.
 MAX_NAME_LENGTH = 42
 SHARED = "shared"
-_MARK = re.compile(r"Managed by r2pipe \((.*)\)\.$")
 
 
 def parse_name(text: str) -> Name:
@@ -29,11 +28,6 @@ def regression(name: Name) -> str:
     return f"regression {name.base}"
 
 
-def owner_of(existing: Existing) -> str | None:
-    found = _MARK.search(existing.comment)
-    return found[1] if found else None
-
-
 def marked(comment: str, owner: str) -> str:
     return f"{comment} Managed by r2pipe ({owner})."
 
@@ -41,7 +35,7 @@ def marked(comment: str, owner: str) -> str:
 def claim(objects: Mapping[str, Existing], names: Iterable[Name], owner: str) -> None:
     """Raise unless each name is free or is this owner's already."""
     for name in names:
-        if (existing := objects.get(name.base)) and (other := owner_of(existing)) != owner:
+        if (existing := objects.get(name.base)) and (other := existing.owner) != owner:
             whose = f"belongs to the {other}" if other else "was not created by r2pipe"
             raise StoreError(
                 f'The {existing.kind} "{name}" {whose}, so it will not be replaced. '
