@@ -32,11 +32,12 @@ coalesce({{ row }}, {{ stand_in }}) = coalesce({{ group }}, {{ stand_in }}) AND 
 {% for i in range(length) %}{{ list }}[{{ i + 1 }}] AS {{ list }}_{{ i }}, {% endfor %}
 {% endmacro %}
 
-{#- PostgreSQL allows 1,664 columns, so there a wide model's factor stays a list. -#}
+{#- PostgreSQL allows 1,664 columns, so there a wide model's factor stays a list. Appending to it
+    makes a copy in memory, where the stored one would be decompressed again for every entry. -#}
 {% set widest_unpacked = 30 %}
 {% macro unpack_basis(k, dialect) %}
 {{ unpack("center", k) }}{{ unpack("remainder", k) }}
-{{- "factor, " if dialect == "postgres" and k > widest_unpacked else unpack("factor", k * (k - 1) // 2) }}
+{{- "list_append(factor, %s) AS factor, " % (0.0 | double) if dialect == "postgres" and k > widest_unpacked else unpack("factor", k * (k - 1) // 2) }}
 {%- endmacro %}
 
 {#- Row j of factor · d - remainder, less its own d. -#}

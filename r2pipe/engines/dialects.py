@@ -41,7 +41,7 @@ _REWRITTEN: tuple[type[exp.Expr], ...] = (
 )
 # PostgreSQL inlines a step's columns at every use, and so repeats their work. OFFSET 0 stops that.
 _FENCED_STEPS = (
-    "terms", "deviations", "coordinates", "scaled", "residuals", "errors", "measured",
+    "terms", "bases", "models", "deviations", "coordinates", "scaled", "residuals", "errors", "measured",
     "judged", "predicted",
 )  # fmt: skip
 
