@@ -155,3 +155,9 @@ def test_a_terminal_gets_a_progress_bar():
         shown += os.read(reader, 4096)
     assert "━" in shown.decode(errors="ignore")
     assert b"\x1b" not in process.communicate()[0]
+
+
+def test_a_locale_that_lacks_a_keys_letters():
+    source = DATA / "as-saved" / "clean.csv"
+    command = [sys.executable, "-m", "r2pipe", "fit", source, "--y=orders", "--x=spend", "--by=store"]
+    assert b"Z\\xfcrich" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

@@ -1,6 +1,7 @@
 """The `r2pipe` command. Commands import what they need when they run, so that --help is instant."""
 
 import gc
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -52,6 +53,8 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 0 on success, 1 on a failure of data or tests, and 2 on a wrong call or configuration."""
     gc.set_threshold(100_000)  # The imports ahead make many objects and no garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A key that the locale lacks must not end the run.
     log, notices = logging.getLogger("r2pipe"), Notices()
     log.addHandler(notices)
     log.setLevel(logging.INFO)
