@@ -23,6 +23,15 @@ log = logging.getLogger("r2pipe.sql")
 
 BATCH_ROWS = 250_000
 
+# Neither PostgreSQL nor Spark has unsigned integers, or a type for a column of nothing but NULLs.
+SIGNED = {
+    pl.UInt8: pl.Int16,
+    pl.UInt16: pl.Int32,
+    pl.UInt32: pl.Int64,
+    pl.UInt64: pl.Decimal(20, 0),
+    pl.Null: pl.String,
+}
+
 ObjectKind = Literal["table", "view", "macro"]
 
 

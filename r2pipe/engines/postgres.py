@@ -13,7 +13,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.string import TextLoader
 from sqlglot import exp
 
-from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.base import SIGNED, Engine, Existing, Name
 from r2pipe.engines.dialects import without_terminator
 from r2pipe.errors import EngineError, StoreError, first_line
 from r2pipe.spec import Resources
@@ -39,14 +39,7 @@ _TYPES: dict[str, tuple[str, pl.DataType]] = {
     "uuid": ("UUID", pl.String()),
     "text": ("VARCHAR", pl.String()),
 }
-_NARROW = {
-    pl.Int8: pl.Int16,
-    pl.UInt8: pl.Int16,
-    pl.UInt16: pl.Int32,
-    pl.UInt32: pl.Int64,
-    pl.UInt64: pl.Decimal(20, 0),
-    pl.Null: pl.String,
-}
+_NARROW = {**SIGNED, pl.Int8: pl.Int16}
 # JIT is off because compiling the wide sums takes longer than running them.
 _SETTINGS = (
     "SET TimeZone = 'UTC'; SET extra_float_digits = 3; SET jit = off; SET standard_conforming_strings = on"

@@ -14,18 +14,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
-from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.base import SIGNED, Engine, Existing, Name
 from r2pipe.engines.dialects import without_terminator
 from r2pipe.errors import StoreError, first_line
 from r2pipe.templates import quote_text
 
-_SIGNED = {
-    pl.UInt8: pl.Int16,
-    pl.UInt16: pl.Int32,
-    pl.UInt32: pl.Int64,
-    pl.UInt64: pl.Decimal(20, 0),
-    pl.Null: pl.String,
-}
 _TYPES = {
     "STRING": "VARCHAR", "INT": "INTEGER", "BINARY": "BLOB", "VOID": '"NULL"', "ARRAY<DOUBLE>": "DOUBLE[]",
     "TIMESTAMP": "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NTZ": "TIMESTAMP",
@@ -101,7 +94,7 @@ class SparkEngine(Engine):
 
     def upload(self, frame: pl.DataFrame) -> str:
         with self.running("-- upload"):
-            table = frame.cast(_SIGNED).to_arrow()  # type: ignore[arg-type]
+            table = frame.cast(SIGNED).to_arrow()  # type: ignore[arg-type]
             # Left to itself, Spark would read a time without a zone in the session's.
             schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
             return self.register(self.session.createDataFrame(table, schema))

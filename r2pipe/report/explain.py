@@ -78,11 +78,11 @@ def sections(design: Design, group: Group) -> Sections:
     if summary["fit_status"] != "ok":
         dropped = f" {count(summary['n_dropped'], 'row')} could not be used." * bool(summary["n_dropped"])
         return {"Not fitted": [f"{summary['fit_status']}: {summary['fit_reason']}.{dropped}"]}
-    coefficients = group.coefficients[design.spec.intercept :]
+    coefficients, main = group.coefficients[design.spec.intercept :], main_terms(design)
     effects = [
         _effect(design, term, coefficient, bounds)
         for term, coefficient, bounds in zip(design.predictors, coefficients, group.ranges, strict=False)
-        if coefficient["estimate"] is not None and term in main_terms(design)
+        if coefficient["estimate"] is not None and term in main
     ] + _other_terms(design)
     warned = any(finding["severity"] == "warning" for finding in group.findings)
     parts = {
@@ -210,8 +210,7 @@ def _not_run_here(design: Design, summary: Record) -> list[str]:
 
 def overview(results: Results, groups: Groups) -> Sections:
     design, summary = results.design, results.summary
-    statuses = summary["fit_status"].value_counts().sort("count", "fit_status", descending=True)
-    unfitted = [f"{n:,} {status}" for status, n in statuses.iter_rows() if status != "ok"]
+    unfitted = [f"{n:,} {status}" for status, n in groups.per_status() if status != "ok"]
     lines = [
         f"{results.n_fitted:,} of {count(summary.height, 'group')} fitted"
         + (f"; {listed(unfitted)}." if unfitted else ".")
@@ -219,14 +218,13 @@ def overview(results: Results, groups: Groups) -> Sections:
     if results.n_fitted:
         low, middle, high = (summary["r2"].quantile(q, "linear") for q in (0, 0.5, 1))
         lines.append(f"R² runs from {low:.2f} to {high:.2f}, with a median of {middle:.2f}.")
-    per_code = groups.findings.group_by("severity", "code").agg(n=col("r2pipe_group").n_unique())
     worst = [groups.at(position) for position in groups.worst_first()[:WORST_GROUPS]]
     parts = {
         "Overview": lines + _across_groups(results.coefficients, design) + _other_terms(design),
         "What it does not support": ["Any prediction outside each group's own fitted ranges.", _no_cause(design)],
         "Findings": [
             f"{code} ({severity}): {count(n, 'group')}"
-            for severity, code, n in per_code.sort("severity", "n", "code", descending=[True, True, False]).iter_rows()
+            for code, severity, n in groups.per_finding()
         ] or ["None."],
         "Look at these first": [text for group in worst if (text := _trouble(group))],
         "Checks that could not run": _not_run(design),

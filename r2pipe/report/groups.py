@@ -83,6 +83,16 @@ class Groups:
             raise UsageError(f"No group has all of {given}.")
         return int(matches.argmax())
 
+    def per_status(self) -> list[tuple[str, int]]:
+        """How many groups have each status, the commonest first."""
+        counts = self._results.summary["fit_status"].value_counts()
+        return counts.sort("count", "fit_status", descending=True).rows()
+
+    def per_finding(self) -> list[tuple[str, str, int]]:
+        """How many groups have each code and severity: warnings first, and then the commonest."""
+        counts = self.findings.group_by("code", "severity").agg(n=pl.col("r2pipe_group").n_unique())
+        return counts.sort("severity", "n", "code", descending=[True, True, False]).rows()
+
     def worst_first(self) -> list[int]:
         """Fitted groups with the most warnings, then unfitted ones, then the rest; each by out-of-sample R²."""
         warnings = np.bincount(

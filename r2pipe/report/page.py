@@ -51,7 +51,6 @@ def write_page(results: Results, path: Path, named: Iterable[Any]) -> None:
     progress.announce("Drawing")
     summary, many = results.summary, results.summary.height > 1
     overview = explain.overview(results, groups)
-    per_code = groups.findings.group_by("code", "severity").agg(n=col("r2pipe_group").n_unique())
     table, listed = _table(results, groups, list(dict.fromkeys([*chosen, *order])), len(detailed))
     page = templates.get_template("report.html").render(
         title=explain.title(results.design),
@@ -60,8 +59,8 @@ def write_page(results: Results, path: Path, named: Iterable[Any]) -> None:
         n_rows=summary["n_obs"].sum(),
         n_dropped=summary["n_dropped"].sum(),
         n_warned=groups.findings.filter(severity="warning")["r2pipe_group"].n_unique(),
-        statuses=summary["fit_status"].value_counts().sort("count", "fit_status", descending=True).rows(),
-        codes=per_code.sort("severity", "n", "code", descending=[True, True, False]).rows(),
+        statuses=groups.per_status(),
+        codes=groups.per_finding(),
         overview={
             name: text for name, text in overview.items() if name not in ("Findings", "Look at these first")
         },

@@ -43,12 +43,17 @@ def claim(objects: Mapping[str, Existing], names: Iterable[Name], owner: str) ->
             )
 
 
+def ensure_schema(engine: Engine, name: Name, objects: Mapping[str, Existing]) -> None:
+    # A schema with objects exists, and even CREATE IF NOT EXISTS may need a right that the user lacks.
+    if name.schema and not objects:
+        engine.create_schema(name.schema)
+
+
 def replace_relation(
     engine: Engine, kind: Literal["table", "view"], name: Name, native: str, comment: str, owner: str
 ) -> None:
     """Create or replace one table or view, inside the caller's transaction."""
     objects = engine.objects(name.schema)
     claim(objects, [name], owner)
-    if name.schema and not objects:
-        engine.create_schema(name.schema)
+    ensure_schema(engine, name, objects)
     engine.put(kind, name, native, marked(comment, owner))

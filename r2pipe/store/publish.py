@@ -9,7 +9,7 @@ from r2pipe.schemas.results import RESULT_TABLES
 from r2pipe.store import archives, runs
 from r2pipe.store.archives import HISTORIES
 from r2pipe.store.macros import R2_SCORE, put_macros
-from r2pipe.store.ownership import SHARED, claim, marked, regression
+from r2pipe.store.ownership import SHARED, claim, ensure_schema, marked, regression
 from r2pipe.store.runs import Redact, archive, public
 from r2pipe.templates import quote_name, quote_text
 
@@ -37,8 +37,7 @@ def publish(
         claim(objects, (public(name, suffix) for suffix in PUBLIC_SUFFIXES), regression(name))
         if isinstance(engine, DuckDBEngine):
             claim(objects, [name.sibling(R2_SCORE)], SHARED)
-        if name.schema and not objects:
-            engine.create_schema(name.schema)
+        ensure_schema(engine, name, objects)
 
         good = log.filter(name=name.base, status="success")
         kept = runs.kept_runs(engine, name, log, objects)

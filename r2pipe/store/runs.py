@@ -14,7 +14,7 @@ from r2pipe.origin import Origin
 from r2pipe.results import Results, now
 from r2pipe.schemas.results import RESULT_TABLES, Runs
 from r2pipe.spec import Reading, Spec
-from r2pipe.store.ownership import SHARED, claim, marked, regression
+from r2pipe.store.ownership import SHARED, claim, ensure_schema, marked, regression
 from r2pipe.templates import quote_text
 
 FORMAT_VERSION = 1
@@ -94,8 +94,7 @@ def log_failure(engine: Engine, name: Name, error: str, **values: Any) -> None:
         objects = engine.objects(name.schema)
         if read_log(engine, name.schema, objects).filter(name=name.base, run_id=values["run_id"]).height:
             return  # What failed came after its commit.
-        if name.schema and not objects:
-            engine.create_schema(name.schema)
+        ensure_schema(engine, name, objects)
         log_run(engine, name, objects, **values, status="failed", error=error)
 
 
