@@ -27,7 +27,11 @@ coalesce({{ row }}, {{ stand_in }}) = coalesce({{ group }}, {{ stand_in }}) AND 
 {%- endfor %}
 {% endmacro %}
 
-{#- A list's entries as columns. This is done once per group, before the join, not once per row. -#}
+{#- Marks the step that unpacks each group's lists. DuckDB would move that work past the join, and do it
+    for every row. -#}
+{% macro once_per_group(dialect) %}{{ "MATERIALIZED " if dialect == "duckdb" }}{% endmacro %}
+
+{#- A list's entries as columns. -#}
 {% macro unpack(list, length) %}
 {% for i in range(length) %}{{ list }}[{{ i + 1 }}] AS {{ list }}_{{ i }}, {% endfor %}
 {% endmacro %}
@@ -75,12 +79,18 @@ CASE WHEN abs({{ value }}) < {{ (10.0 ** -digits) | double }} THEN 0 WHEN abs({{
 {% macro moments(prefix, k, pairs, w) %}
 [
         {% for i in range(k) %}
-        sum({{ w }}{{ prefix }}{{ i }}),
+        sum({{ w }}{{ prefix }}{{ i }}){{ "," if pairs or not loop.last }}
         {% endfor %}
         {% for i, j in pairs %}
         sum({{ w }}{{ prefix }}{{ i }} * {{ prefix }}{{ j }}){{ "," if not loop.last }}
         {% endfor %}
     ]
+{%- endmacro %}
+
+{#- In DuckDB one test of the sum settles nearly every row, at a fraction of the cost of a test for each
+    value. PostgreSQL would raise if the sum overflowed. -#}
+{% macro all_finite(values, dialect) %}
+({{ "isfinite(%s) OR " % values | join(" + ") if dialect == "duckdb" }}isfinite({{ values | join(") AND isfinite(") }}))
 {%- endmacro %}
 
 {% macro is_present(category) %}

@@ -5,9 +5,17 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same_results, close, exact_fit, sales
+from helpers import assert_same_results, close, exact_fit, sales, statsmodels_fit
 
 import r2pipe
+from r2pipe.fitting import limits, products
+
+
+@pytest.fixture(params=["SQL", "BLAS"])
+def either_sum(request, monkeypatch):
+    """Both ways of summing the cross products, the second in batches that split the groups."""
+    monkeypatch.setattr(products, "pays", lambda *_: request.param == "BLAS")
+    monkeypatch.setattr(products, "BATCH_VALUES", 200)
 
 
 def random_table(seed):
@@ -49,6 +57,7 @@ def random_table(seed):
     return table, arguments | {"intercept": seed % 5 > 0}
 
 
+@pytest.mark.usefixtures("either_sum")
 @pytest.mark.parametrize("seed", range(45))
 def test_matches_rational_arithmetic(seed):
     table, arguments = random_table(seed)
@@ -99,6 +108,7 @@ def test_every_training_row_is_ok(seed):
     assert model.predict(training)["pred_status"].to_list() == ["ok"] * fitted["n_obs"].sum()
 
 
+@pytest.mark.usefixtures("either_sum")
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_row_order_and_other_groups_change_nothing(seed):
     table = sales(4, 30, seed).with_columns(pl.col("week") // 3)  # Three rows share each time.
@@ -124,6 +134,7 @@ def test_row_order_and_other_groups_change_nothing(seed):
     assert_same_results(crowd, model, ignore=["q_value"])
 
 
+@pytest.mark.usefixtures("either_sum")
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
 def test_a_combination_up_to_round_off_is_aliased(dtype):
     rows = (
@@ -145,3 +156,19 @@ def test_integers_are_exact_up_to_their_last_digit():
 def test_more_terms_than_rows_is_too_few_rows():
     rows = pl.DataFrame(np.random.default_rng(0).normal(size=(5, 9)), schema=list("abcdefghy"))
     assert r2pipe.fit(rows, y="y", x=list("abcdefgh")).summary["fit_status"].item() == "too_few_rows"
+
+
+@pytest.mark.usefixtures("either_sum")
+@pytest.mark.parametrize("by", [None, "store"])
+def test_a_table_without_a_usable_row_has_too_few(by):
+    summary = r2pipe.fit(sales(1).with_columns(price=np.inf), y="units", x="price", by=by).summary
+    assert summary.select("fit_status", "n_dropped").rows() == [("too_few_rows", 40)]
+
+
+def test_the_widest_model_allowed_agrees_with_statsmodels():
+    x = [f"x{j}" for j in range(limits.MAX_TERMS)]
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(400, len(x) + 1)), schema=[*x, "y"])
+    model = r2pipe.fit(rows.with_columns(key=pl.lit("a")), y="y", x=x, by="key", se="hc3")
+    expected = statsmodels_fit(rows, "y", x, cov_type="HC3")
+    close(model.coefficients["estimate"], expected.params, floor=1e-12)
+    close(model.coefficients["std_error"], expected.bse)

@@ -260,11 +260,11 @@ def test_a_column_of_nulls_fits_nothing():
 
 def test_limits_name_the_likely_cause(monkeypatch):
     rows = pl.DataFrame({"id": np.arange(300_000)}).with_columns(x=pl.col("id").sin(), y=pl.col("id").cos())
-    with pytest.raises(r2pipe.UsageError, match=r'"id" has over 250 levels.*Is it an id'):
+    with pytest.raises(r2pipe.UsageError, match=r'"id" has over 150 levels.*Is it an id'):
         r2pipe.fit(rows, "y", "x", categorical="id")
-    with pytest.raises(r2pipe.UsageError, match="399 terms"):
+    with pytest.raises(r2pipe.UsageError, match="199 terms"):
         r2pipe.fit(
-            rows.with_columns(a=pl.col("id") % 200, b=pl.col("id") % 201 % 200),
+            rows.with_columns(a=pl.col("id") % 100, b=pl.col("id") % 101 % 100),
             "y",
             "x",
             categorical=["a", "b"],

@@ -77,6 +77,10 @@ class DuckDBEngine(Engine):
         self.execute(f"SET {setting} = {quote_text(value)}")
         self.at_close(f"SET {setting} = {quote_text(before)}")
 
+    @property
+    def threads(self) -> int:
+        return int(self._setting("threads"))
+
     def _setting(self, setting: str) -> Any:
         return self.query(f"SELECT current_setting('{setting}')").item()
 

@@ -5,7 +5,8 @@ from r2pipe.engines.duckdb import memory_at_hand
 from r2pipe.errors import UsageError
 
 # The queries grow with the square of this, and planning one takes several seconds at the limit.
-MAX_TERMS = 250
+# From about 175, a group's sums outgrow one of DuckDB's 256 KiB blocks, and it crashes the process.
+MAX_TERMS = 150
 # Scoring carries up to 14 columns for each term, and PostgreSQL allows 1,664.
 MAX_POSTGRES_TERMS = 100
 # Peak memory per group: a few k × k arrays of doubles, and its rows in the result tables.

@@ -64,24 +64,24 @@ class Scanner:
 
         `basis` and `known` (further values or lists that the query reads) cover `groups`, by default all.
         """
-        keys = [key if groups is None else key.gather(groups) for key in self.keys]
-        gid = pl.int_range(basis.center.shape[1], dtype=pl.Int32, eager=True).alias("gid")
         values = {
             name: to_lists(array) if array.ndim == 2 else pl.Series(array, nan_to_null=True)
             for name, array in known.items()
         }
-        table = pl.DataFrame(
-            {**{key.name: key for key in keys}, "gid": gid, **basis_columns(basis), **values}
-        )
         return self.run(
             template,
-            groups=self.engine.upload(table),
-            nullable=[key.has_nulls() for key in keys],
+            **self.group_table(basis.center.shape[1], groups, **basis_columns(basis), **values),
             lists={name: len(array) for name, array in known.items() if array.ndim == 2},
             scalars=[name for name, array in known.items() if array.ndim == 1],
             part=part,
             **context,
         )
+
+    def group_table(self, size: int, groups: Index | None = None, /, **columns: pl.Series) -> dict[str, Any]:
+        """Send the keys of `size` groups to the engine. Returns what a template needs to join them."""
+        keys = {f"group_{key.name}": key if groups is None else key.gather(groups) for key in self.keys}
+        table = pl.DataFrame({**keys, "gid": np.arange(size, dtype=np.int32), **columns})
+        return {"groups": self.engine.upload(table), "nullable": [key.has_nulls() for key in keys.values()]}
 
     def moments(self, groups: Index, basis: Basis, cutoff: Floats | None = None, **part: Any) -> Moments:
         """The moments of the given groups, in their own bases."""
@@ -131,7 +131,7 @@ def all_pairs(k: int) -> Pairs:
 def symmetric(values: Floats, k: int, pairs: Pairs) -> Floats:
     """(k, k, groups) from one row of values for each pair. Other entries are 0."""
     matrices = np.zeros((k, k, values.shape[1]))
-    rows, columns = zip(*pairs, strict=True)
+    rows, columns = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
     matrices[rows, columns] = matrices[columns, rows] = values
     return matrices
 

@@ -8,12 +8,11 @@ import polars as pl
 from r2pipe import progress
 from r2pipe.design import Design
 from r2pipe.errors import DataError
-from r2pipe.fitting import limits
+from r2pipe.fitting import limits, products
 from r2pipe.fitting.arrays import Floats, from_lists
 from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
 from r2pipe.fitting.solve import Extent, Moments
-
-SAMPLE_ROWS = 8192
+from r2pipe.fitting.survey import survey
 
 
 @dataclass
@@ -36,24 +35,30 @@ class Totals:
 
 def first_pass(scanner: Scanner) -> Totals:
     progress.announce("Summing each group")
-    design = scanner.design
-    shift, n_rows = survey(scanner)
-    groups = scanner.engine.query(moments_query(scanner, shift))
+    design, seen = scanner.design, survey(scanner)
+    pairs = nonzero_pairs(design)
+    if not seen.scattered and products.pays(scanner, len(pairs)):
+        pairs = []
+    groups = scanner.engine.query(moments_query(scanner, seen.shift, pairs))
     limits.check_groups(design, groups.height)
 
     keys = [f"g{i}" for i in range(len(design.keys))]
-    if groups["n"].sum() == n_rows:
+    if groups["n"].sum() == seen.n_rows:
         groups = groups.with_columns(n_dropped=0)
     elif keys:
         groups = groups.join(_dropped(scanner), on=keys, how="full", nulls_equal=True, coalesce=True)
     else:
         groups = groups.hstack(_dropped(scanner))
-    groups = groups.sort(keys, nulls_last=True) if keys else groups[: min(n_rows, 1)]
+    groups = groups.sort(keys, nulls_last=True) if keys else groups[: min(seen.n_rows, 1)]
+    found = groups[keys] if keys else pl.DataFrame(height=groups.height)
+    moments = read_moments(groups, len(seen.shift), pairs)
+    if not pairs:
+        moments.products = products.cross_products(scanner.among(found), seen.shift, moments.n)
     return Totals(
-        keys=groups[keys] if keys else pl.DataFrame(height=groups.height),
+        keys=found,
         n_dropped=groups["n_dropped"].fill_null(0).cast(pl.Int64).to_numpy(),
-        shift=shift,
-        moments=read_moments(groups, len(shift), _nonzero_pairs(design)),
+        shift=seen.shift,
+        moments=moments,
         low=from_lists(groups["low"], len(design.measured)),
         high=from_lists(groups["high"], len(design.measured)),
         min_weight=floats(groups["min_weight"]) if design.weight else np.ones(groups.height),
@@ -61,20 +66,8 @@ def first_pass(scanner: Scanner) -> Totals:
     )
 
 
-def survey(scanner: Scanner) -> tuple[Floats, int]:
-    """The shift to sum around and the number of rows. Refuses a job with more groups than memory holds."""
-    design = scanner.design
-    *medians, n_groups, n_sampled = scanner.run("sample", rows=SAMPLE_ROWS).row(0)
-    n_rows = scanner.count()
-    # If groups go on appearing as they did in the first rows, would they fit? Only if not are they counted.
-    if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
-        limits.check_groups(design, scanner.run("count_groups").item())
-    shift = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
-    return (shift if design.spec.intercept else np.zeros_like(shift)), n_rows
-
-
-def moments_query(scanner: Scanner, shift: Floats) -> str:
-    return scanner.render("moments", shift=shift.tolist(), pairs=_nonzero_pairs(scanner.design))
+def moments_query(scanner: Scanner, shift: Floats, pairs: Pairs) -> str:
+    return scanner.render("moments", shift=shift.tolist(), pairs=pairs)
 
 
 def _dropped(scanner: Scanner) -> pl.DataFrame:
@@ -87,7 +80,7 @@ def _dropped(scanner: Scanner) -> pl.DataFrame:
     return dropped
 
 
-def _nonzero_pairs(design: Design) -> Pairs:
+def nonzero_pairs(design: Design) -> Pairs:
     """No row has two levels of one category, so the products of their dummies need no summing."""
     category = [term.columns if term.form == "dummy" else i for i, term in enumerate(design.variables)]
     return [(i, j) for i, j in all_pairs(len(category)) if i == j or category[i] != category[j]]

@@ -3,10 +3,10 @@
 {% import "macros.sql" as m %}
 {% include "fit/_observations.sql" %},
 
-bases AS (
+bases AS {{ m.once_per_group(dialect) }}(
     SELECT
         {% for key in design.keys %}
-        g{{ loop.index0 }} AS group_g{{ loop.index0 }},
+        group_g{{ loop.index0 }},
         {% endfor %}
         {{ m.unpack_basis(k, dialect) }}
         {% for list, length in lists.items() %}
@@ -30,6 +30,10 @@ deviations AS (
     WHERE usable
     {% if part %}
         AND {{ "NOT" if part == "training" }} {{ "coalesce(z%d > cutoff, false)" % k if "cutoff" in scalars else "held" }}
+    {% endif %}
+    {% if dialect == "duckdb" %}
+    -- Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
+    OFFSET 0
     {% endif %}
 ),
 

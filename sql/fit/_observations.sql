@@ -23,18 +23,19 @@ terms AS (
     FROM r2pipe_source
 ),
 
+{% set numbers = [] %}
+{% for j in range(k) if design.variables[j].form != "dummy" %}
+{% set _ = numbers.append("z%d" % j) %}
+{% endfor %}
 observations AS (
     SELECT
         *,
-        {% for term in design.numeric %}
-        isfinite(z{{ loop.index0 }}) AND
-        {% endfor %}
         {% for category in design.categories %}
         {{ m.is_present(category) }} AND
         {% endfor %}
         {% if design.weight %}
-        isfinite(w) AND w > 0 AND
+        w > 0 AND
         {% endif %}
-        isfinite(z{{ k - 1 }}) AS usable
+        {{ m.all_finite(numbers + (["w"] if design.weight else []), dialect) }} AS usable
     FROM terms
 )

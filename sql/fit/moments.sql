@@ -1,16 +1,7 @@
 -- The first pass: counts, sums, cross products and ranges of every group.
 {% import "macros.sql" as m %}
-{% include "fit/_observations.sql" %},
+{% include "fit/_shifted.sql" %}
 
-deviations AS (
-    SELECT
-        *
-        {% for value in shift %}
-        , {{ m.tame("z%d - %s" % (loop.index0, value | double) if value else "z%d" % loop.index0, dialect) }} AS d{{ loop.index0 }}
-        {% endfor %}
-    FROM observations
-    WHERE usable
-)
 
 SELECT
     {% for key in design.keys %}

@@ -41,7 +41,7 @@ terms AS (
     {% endif %}
 ),
 
-models AS (
+models AS {{ m.once_per_group(dialect) }}(
     SELECT
         {% for key in design.keys %}
         g{{ loop.index0 }} AS group_g{{ loop.index0 }},
