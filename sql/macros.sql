@@ -87,10 +87,10 @@ CASE WHEN abs({{ value }}) < {{ (10.0 ** -digits) | double }} THEN 0 WHEN abs({{
     ]
 {%- endmacro %}
 
-{#- In DuckDB one test of the sum settles nearly every row, at a fraction of the cost of a test for each
-    value. PostgreSQL would raise if the sum overflowed. -#}
-{% macro all_finite(values, dialect) %}
-({{ "isfinite(%s) OR " % values | join(" + ") if dialect == "duckdb" }}isfinite({{ values | join(") AND isfinite(") }}))
+{#- Whether each z at these positions is finite. In DuckDB one test of their sum settles nearly every row,
+    at a fraction of the cost. PostgreSQL would raise if the sum overflowed. -#}
+{% macro all_finite(positions, dialect) %}
+({{ "isfinite(z%s) OR " % positions | join(" + z") if dialect == "duckdb" }}isfinite(z{{ positions | join(") AND isfinite(z") }}))
 {%- endmacro %}
 
 {% macro is_present(category) %}

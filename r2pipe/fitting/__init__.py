@@ -66,7 +66,7 @@ def _describe(scanner: Scanner, fitted: Fitted, totals: Totals, ok: Index) -> di
     """Each table's rows for the fitted groups: one for each, or else with a `gid` to say whose they are."""
     design, low, high = fitted.design, totals.low[:, ok], totals.high[:, ok]
     residuals = residual_pass(scanner, fitted)
-    serial = serial_pass(scanner, fitted)
+    serial = serial_pass(scanner, fitted, totals.n_timed[ok])
     holdout = holdout_passes(scanner, fitted, serial["cutoff"])
 
     progress.announce("Building the tables")

@@ -1,7 +1,5 @@
 """The pass in time order: serial correlation, shared trends, and where each group's holdout begins."""
 
-from functools import partial
-
 import numpy as np
 
 from r2pipe import progress
@@ -14,13 +12,14 @@ MEASURES = ("n_times", "durbin_watson", "step_slope", "step_slope_error", "cutof
 MIN_STEP_VARIATION = 1e-9
 
 
-def serial_pass(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
+def serial_pass(scanner: Scanner, fitted: Fitted, n_timed: Floats) -> dict[str, Floats]:
+    """`n_timed` counts each group's rows that have a time."""
     spec = fitted.design.spec
     if not (fitted.size and spec.time and spec.diagnostics):
         return dict.fromkeys(MEASURES, np.full(fitted.size, np.nan))
 
     progress.announce("Checking the order in time")
-    sums = _sums(scanner, fitted)
+    sums = _sums(scanner, fitted, n_held=np.maximum(np.floor(n_timed * spec.holdout_share + 0.5), 1))
     steps = sums["n_times"] - 1
     f_variation = sums["f_square"] - sums["f_sum"] ** 2 / steps
     e_variation = sums["e_square"] - sums["e_sum"] ** 2 / steps
@@ -40,13 +39,14 @@ def serial_pass(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
     }
 
 
-def _sums(scanner: Scanner, fitted: Fitted) -> dict[str, Floats]:
-    over = partial(scanner.over, "serial", share=fitted.design.spec.holdout_share)
+def _sums(scanner: Scanner, fitted: Fitted, n_held: Floats) -> dict[str, Floats]:
+    known = {"scale": fitted.scale, "n_held": n_held}
     sums = {
-        column.name: floats(column) for column in over(fitted.solution, {"scale": fitted.scale}, merge=False)
+        column.name: floats(column) for column in scanner.over("serial", fitted.solution, known, merge=False)
     }
     if (tied := np.flatnonzero(sums["ties"] > 0)).size:
-        merged = over(fitted.solution.take(tied), {"scale": fitted.scale[:, tied]}, groups=tied, merge=True)
+        known = {name: values[..., tied] for name, values in known.items()}
+        merged = scanner.over("serial", fitted.solution.take(tied), known, groups=tied, merge=True)
         for column in merged.drop("cutoff"):  # The holdout is a share of the rows, not of the times.
             sums[column.name][tied] = floats(column)
     return sums

@@ -21,6 +21,7 @@ class Totals:
 
     keys: pl.DataFrame
     n_dropped: Floats
+    n_timed: Floats
     shift: Floats  # (k)
     moments: Moments
     low: Floats  # (measured terms, groups)
@@ -57,6 +58,7 @@ def first_pass(scanner: Scanner) -> Totals:
     return Totals(
         keys=found,
         n_dropped=groups["n_dropped"].fill_null(0).cast(pl.Int64).to_numpy(),
+        n_timed=floats(groups["n_timed"]) if design.time else np.zeros(groups.height),
         shift=seen.shift,
         moments=moments,
         low=from_lists(groups["low"], len(design.measured)),

@@ -23,10 +23,6 @@ terms AS (
     FROM r2pipe_source
 ),
 
-{% set numbers = [] %}
-{% for j in range(k) if design.variables[j].form != "dummy" %}
-{% set _ = numbers.append("z%d" % j) %}
-{% endfor %}
 observations AS (
     SELECT
         *,
@@ -34,8 +30,8 @@ observations AS (
         {{ m.is_present(category) }} AND
         {% endfor %}
         {% if design.weight %}
-        w > 0 AND
+        isfinite(w) AND w > 0 AND
         {% endif %}
-        {{ m.all_finite(numbers + (["w"] if design.weight else []), dialect) }} AS usable
+        {{ m.all_finite(range(design.numeric | length) | list + [k - 1], dialect) }} AS usable
     FROM terms
 )

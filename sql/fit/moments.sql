@@ -13,6 +13,9 @@ SELECT
     min(w) AS min_weight,
     sum(ln(w)) AS log_weight,
     {% endif %}
+    {% if design.time %}
+    count(z{{ k }}) AS n_timed,
+    {% endif %}
     {{ m.moments("d", k, pairs, w) }} AS sums,
     [{% for term in design.measured %}min(z{{ loop.index0 }}){{ ", " if not loop.last }}{% endfor %}] AS low,
     [{% for term in design.measured %}max(z{{ loop.index0 }}){{ ", " if not loop.last }}{% endfor %}] AS high

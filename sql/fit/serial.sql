@@ -9,6 +9,7 @@ times AS (
     SELECT
         gid,
         z{{ k }} AS t,
+        {{ "min(n_held) AS " if merge }}n_held,
         {% if merge %}
         {% set weight = "sum(w)" if design.weight else "count(*)" %}
         sum({{ w }}{{ e }}) / {{ weight }} AS e,
@@ -33,13 +34,13 @@ steps AS (
     SELECT
         gid,
         t,
+        n_held,
         {{ weighted }} AS weighted_e,
         {{ weighted }} - lag({{ weighted }}) OVER backwards AS weighted_step,
         e - lag(e) OVER backwards AS e_step,
         f - lag(f) OVER backwards AS f_step,
         rank() OVER backwards - 1 AS n_later,
-        row_number() OVER backwards - 1 AS n_before,
-        count(*) OVER (PARTITION BY gid) AS n_timed
+        row_number() OVER backwards - 1 AS n_before
     FROM times
     WINDOW backwards AS (PARTITION BY gid ORDER BY t DESC)
 )
@@ -48,7 +49,7 @@ SELECT
     gid,
     count(*) AS n_times,
     max(n_before - n_later) AS ties,
-    max(CASE WHEN n_later >= greatest(1, floor(n_timed * {{ share | double }} + 0.5)) THEN t END) AS cutoff,
+    max(CASE WHEN n_later >= n_held THEN t END) AS cutoff,
     sum(weighted_e * weighted_e) AS residual_square,
     sum(weighted_step * weighted_step) AS step_square,
     sum(f_step) AS f_sum,

@@ -100,7 +100,7 @@ measured AS (
         *,
         {{ reach(plain) }} AS reach,
         {{ reach(clamped if design.spec.margin else plain) }} AS distance,
-        {% for term in numeric %}coalesce(isfinite(z{{ loop.index0 }}), false) AND {% endfor %}
+        {% if numeric %}coalesce({{ m.all_finite(range(numeric | length), dialect) }}, false) AND {% endif %}
         {% for category in design.categories %}{{ m.is_present(category) }} AND {% endfor %}true AS complete,
         {% set level = namespace(i=0) %}
         {% for category in design.categories %}
