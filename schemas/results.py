@@ -54,10 +54,10 @@ class Table(pa.DataFrameModel):
     @classmethod
     def conform(cls, frame: pl.DataFrame, keys: Iterable[pl.Series] = ()) -> pl.DataFrame:
         """The keys and then this table's columns of `frame`, once they have passed validation."""
-        table = pl.DataFrame([*keys, *(frame[name] for name in _columns(cls))])
+        table = pl.DataFrame([*keys, *frame[list(_columns(cls))]])
         try:
             with validation_on():
-                _schema(cls).validate(table)
+                _schema(cls).validate(table.lazy())
         except SchemaError as error:
             raise R2PipeError(f"The {cls.__name__} table breaks its rules: {_broken(cls, table)}") from error
         return table
@@ -93,9 +93,9 @@ def _rules(table: type[Table]) -> list[pl.Expr]:
 
 
 def _broken(table: type[Table], frame: pl.DataFrame) -> list[str]:
-    declared = _columns(table)
-    keys, body = frame.get_columns()[: -len(declared)], frame[:, -len(declared) :]
-    for column, wanted in zip(body, declared.values(), strict=True):
+    declared, columns = _columns(table), frame.get_columns()
+    keys, body = columns[: -len(declared)], frame[list(declared)]
+    for column, wanted in zip(columns[len(keys) :], declared.values(), strict=True):
         if column.dtype != wanted.dtype.type or (column.has_nulls() and not wanted.nullable):
             return [f"{column.name} is {wanted.dtype}{'' if wanted.nullable else ' and never NULL'}"]
     identity = [*keys, *(body[name] for name in table._unique)]

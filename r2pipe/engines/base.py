@@ -139,6 +139,10 @@ class Engine(ABC):
     def query(self, sql: str) -> pl.DataFrame:
         return self.fetch_native(self.translate(sql))
 
+    def value(self, sql: str) -> Any:
+        """The result of a query that gives one row of one column."""
+        return self.query(sql).item()
+
     def execute(self, sql: str) -> None:
         self.execute_native(self.translate(sql))
 
@@ -163,6 +167,9 @@ class Engine(ABC):
     @abstractmethod
     def describe(self, sql: str) -> dict[str, str]:
         """A query's columns, with their types as DuckDB spells them."""
+
+    def expect_groups(self, most: int) -> None:  # noqa: B027
+        """A hint that later queries have many groups, and that room for `most` of them is well spent."""
 
     # Temporary relations, which are gone when the engine closes
 

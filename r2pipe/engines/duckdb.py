@@ -41,8 +41,7 @@ class DuckDBEngine(Engine):
             self._report_progress()
         else:
             # The caller's last result may be half read, after fetchone(), and that blocks sql().
-            with self.running("SELECT 1"):
-                connection.execute("SELECT 1").fetchall()
+            self.value("SELECT 1")
 
     @classmethod
     def private(cls, resources: Resources = _DEFAULT_RESOURCES) -> Self:
@@ -77,12 +76,17 @@ class DuckDBEngine(Engine):
         self.execute(f"SET {setting} = {quote_text(value)}")
         self.at_close(f"SET {setting} = {quote_text(before)}")
 
+    def expect_groups(self, most: int) -> None:
+        # Integer keys within a range this long then index an array, which each thread allocates whole.
+        if (bits := most.bit_length() - 1) > self._setting("perfect_ht_threshold"):
+            self.set_until_closed("perfect_ht_threshold", str(bits))
+
     @property
     def threads(self) -> int:
         return int(self._setting("threads"))
 
     def _setting(self, setting: str) -> Any:
-        return self.query(f"SELECT current_setting('{setting}')").item()
+        return self.value(f"SELECT current_setting('{setting}')")
 
     def _report_progress(self) -> None:
         # Left on, DuckDB's own bar would end up in a script's standard output.
@@ -103,6 +107,10 @@ class DuckDBEngine(Engine):
     def _fetch(self, native: str) -> pl.DataFrame:
         frame: pl.DataFrame = self._relation(native).pl()
         return frame
+
+    def value(self, sql: str) -> Any:
+        with self.running(sql):
+            return self.connection.execute(sql).fetchall()[0][0]
 
     def _execute(self, native: str) -> None:
         self.connection.execute(native)
@@ -193,7 +201,7 @@ class DuckDBEngine(Engine):
 
     def _in_transaction(self) -> bool:
         # Asking with BEGIN would abort a caller's transaction. Outside one, each query has a new id.
-        return bool(self.query("SELECT txid_current()").equals(self.query("SELECT txid_current()")))
+        return bool(self.value("SELECT txid_current()") == self.value("SELECT txid_current()"))
 
     def is_table(self, table: exp.Table) -> bool:
         # Only a stored table has row ids.
@@ -231,7 +239,7 @@ class DuckDBEngine(Engine):
 def memory_at_hand() -> int:
     """DuckDB's own default limit, which respects a container's."""
     with DuckDBEngine.private() as engine:
-        limit = engine.query("SELECT current_setting('memory_limit')").item()
+        limit = engine.value("SELECT current_setting('memory_limit')")
     return int(TypeAdapter(ByteSize).validate_python(limit))
 
 

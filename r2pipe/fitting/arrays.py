@@ -1,6 +1,7 @@
 """Per-group arrays. The group is always the last axis, so each step runs over all groups at once."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -12,6 +13,9 @@ from scipy import special
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Index = NDArray[np.intp]
+
+# Fewer are done before a thread has started.
+VALUES_PER_THREAD = 10_000
 
 
 @dataclass
@@ -43,7 +47,16 @@ def identity(k: int, groups: int) -> Floats:
 
 def defined(values: Any) -> pl.Series:
     """An array as a column, with NULL for NaN and infinity."""
-    return pl.Series(np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
+    finite = np.isfinite(values)
+    if finite.all():
+        return pl.Series(values)
+    return (
+        pl.Series(np.where(finite, values, np.nan), nan_to_null=True) if finite.any() else nulls(finite.size)
+    )
+
+
+def nulls(length: int, dtype: Any = pl.Float64) -> pl.Series:
+    return pl.Series([None], dtype=dtype).new_from_index(0, length)
 
 
 def t_quantile(df: Floats, level: float) -> Floats:
@@ -53,6 +66,20 @@ def t_quantile(df: Floats, level: float) -> Floats:
     return quantiles[position]
 
 
+def t_tails(t_value: Floats, df: Floats) -> Floats:
+    return 2 * _threaded(special.stdtr, df, -np.abs(t_value))
+
+
 def f_tail(f_value: Any, df_model: Any, df_resid: Any) -> Floats:
-    tail: Callable[..., Floats] = special.fdtrc
-    return tail(df_model, df_resid, f_value)
+    return _threaded(special.fdtrc, df_model, df_resid, f_value)
+
+
+def _threaded(function: Callable[..., Floats], *arguments: Any) -> Floats:
+    """An elementwise function. With many groups, p-values take longer than all the rest of the arithmetic."""
+    arrays = np.broadcast_arrays(*arguments)
+    threads = min(pl.thread_pool_size(), arrays[0].size // VALUES_PER_THREAD)
+    if threads < 2:
+        return function(*arguments)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(function, *(np.array_split(array, threads, axis=-1) for array in arrays))
+        return np.concatenate(list(parts), axis=-1)

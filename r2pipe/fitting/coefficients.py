@@ -2,10 +2,9 @@
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from r2pipe.design import Design
-from r2pipe.fitting.arrays import Floats, Mask, defined
+from r2pipe.fitting.arrays import Floats, Mask, defined, t_tails
 from r2pipe.fitting.fitted import Fitted
 
 INTERCEPT = "(intercept)"
@@ -31,7 +30,7 @@ def coefficients(fitted: Fitted, sandwich: Floats | None, high: Floats) -> pl.Da
     for values in (estimate, std_error, vif):
         values[aliased | unanchored] = np.nan
     t_value = np.where(std_error > 0, estimate / std_error, np.nan)
-    p_value = 2 * special.stdtr(fitted.df_resid, -np.abs(t_value))
+    p_value = t_tails(t_value, fitted.df_resid)
 
     kept = slice(0 if design.spec.intercept else 1, None)
     numbers = {

@@ -4,9 +4,12 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from r2pipe.fitting.arrays import nulls
 from r2pipe.fitting.rules import RULES, SIGNIFICANCE, Rule
 from r2pipe.schemas.results import Findings
 from r2pipe.spec import Spec
+
+_NONE = pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()})
 
 
 def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -> pl.DataFrame:
@@ -32,14 +35,14 @@ def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -
         if (rows := fired[rule.scope][str(i)]).any()
     ]
     if not found:
-        return pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()}).drop("run_id")
+        return _NONE
     return pl.concat(found).sort("gid", maintain_order=True).collect()
 
 
 def warnings_per_group(spec: Spec, found: pl.DataFrame, groups: int) -> pl.Series:
     """NULL without diagnostics, where 0 would claim that the checks had run."""
     if not spec.diagnostics:
-        return pl.repeat(None, groups, dtype=pl.Int64, eager=True)
+        return nulls(groups, pl.Int64)
     return pl.Series(np.bincount(found.filter(severity="warning")["gid"], minlength=groups))
 
 

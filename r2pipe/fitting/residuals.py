@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from r2pipe import progress
-from r2pipe.fitting.arrays import Floats, defined, from_lists
+from r2pipe.fitting.arrays import Floats, defined, from_lists, nulls
 from r2pipe.fitting.fitted import Fitted
 from r2pipe.fitting.scan import Scanner, all_pairs, floats, require_same_rows, spread_over, symmetric
 
@@ -28,8 +28,8 @@ class Residuals:
 
 def residual_pass(scanner: Scanner, fitted: Fitted) -> Residuals:
     design, spec = fitted.design, fitted.design.spec
-    missing = pl.repeat(None, fitted.size, dtype=pl.Float64, eager=True)
-    measures = dict.fromkeys([*CHECKS, "smearing"], missing) | {"lone": missing.cast(pl.List(pl.Float64))}
+    measures = dict.fromkeys([*CHECKS, "smearing"], nulls(fitted.size))
+    measures["lone"] = nulls(fitted.size, pl.List(pl.Float64))
     robust, logarithm = spec.se != "classical", design.outcome.form == "log"
     if not fitted.size or not (spec.diagnostics or robust or logarithm):
         return Residuals(pl.DataFrame(measures), None)

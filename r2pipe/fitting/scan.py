@@ -11,7 +11,7 @@ import polars as pl
 from r2pipe.design import Design
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
-from r2pipe.fitting.arrays import Floats, Index, from_lists, identity, to_lists
+from r2pipe.fitting.arrays import Floats, Index, from_lists, identity, nulls, to_lists
 from r2pipe.fitting.solve import Basis, Moments
 
 Pairs = list[tuple[int, int]]
@@ -37,7 +37,7 @@ class Scanner:
 
     def count(self) -> int:
         return self.height or int(
-            self.engine.query(f"SELECT count(*) AS n FROM ({self.source}) AS every_row").item()
+            self.engine.value(f"SELECT count(*) AS n FROM ({self.source}) AS every_row")
         )
 
     def among(self, keys: pl.DataFrame) -> "Scanner":
@@ -111,7 +111,7 @@ def stored_basis(table: pl.DataFrame, k: int) -> Basis:
 
 def spread_over(frame: pl.DataFrame, positions: Index, height: int) -> pl.DataFrame:
     """A taller frame with these rows at these positions, and NULLs elsewhere."""
-    source = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    source = nulls(height, pl.UInt32)
     return frame.select(pl.all().gather(source.scatter(positions, np.arange(frame.height, dtype=np.uint32))))
 
 
@@ -138,6 +138,6 @@ def symmetric(values: Floats, k: int, pairs: Pairs) -> Floats:
 
 def read_moments(found: pl.DataFrame, k: int, pairs: Pairs) -> Moments:
     sums = from_lists(found["sums"], k + len(pairs))
-    n = floats(found["n"].fill_null(0))
+    n = np.nan_to_num(floats(found["n"]))
     weight = floats(found["weight"]) if "weight" in found.columns else n.copy()
     return Moments(n, weight, sums[:k].copy(), symmetric(sums[k:], k, pairs))

@@ -47,15 +47,12 @@ def statistics(
     }
     terms, intercept = len(design.predictors), design.spec.intercept
     estimates, missing = coefficients["estimate"], pl.lit(None, pl.Float64)
-    return (
-        residuals.measures.hstack([defined(values).alias(name) for name, values in numbers.items()])
-        .lazy()
-        .with_columns(
-            col("df_resid", "holdout_n").cast(pl.Int64),
-            r2_kind=pl.lit("centered" if intercept else "uncentered"),
-            intercept=estimates.gather_every(terms + 1) if intercept else missing,
-            slope=estimates.gather_every(1 + intercept, int(intercept)) if terms == 1 else missing,
-            **{name: pl.when(ratio.is_finite()).then(ratio) for name, ratio in _RATIOS.items()},
-        )
-        .collect()
+    return residuals.measures.hstack(
+        [defined(values).alias(name) for name, values in numbers.items()]
+    ).with_columns(
+        col("df_resid", "holdout_n").cast(pl.Int64),
+        r2_kind=pl.lit("centered" if intercept else "uncentered"),
+        intercept=estimates.gather_every(terms + 1) if intercept else missing,
+        slope=estimates.gather_every(1 + intercept, int(intercept)) if terms == 1 else missing,
+        **{name: pl.when(ratio.is_finite()).then(ratio) for name, ratio in _RATIOS.items()},
     )

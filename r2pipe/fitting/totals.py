@@ -14,6 +14,10 @@ from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
 from r2pipe.fitting.solve import Extent, Moments
 from r2pipe.fitting.survey import survey
 
+# Room for a group that may not exist is worth it up to one for this many rows, and 64 MB a thread.
+ROWS_PER_SLOT = 32
+MAX_SLOT_VALUES = 4_000_000
+
 
 @dataclass
 class Totals:
@@ -38,18 +42,22 @@ def first_pass(scanner: Scanner) -> Totals:
     progress.announce("Summing each group")
     design, seen = scanner.design, survey(scanner)
     pairs = nonzero_pairs(design)
-    if not seen.scattered and products.pays(scanner, len(pairs)):
+    if seen.scattered:
+        aggregates = len(pairs) + 3 * len(design.measured)
+        scanner.engine.expect_groups(min(seen.n_rows // ROWS_PER_SLOT, MAX_SLOT_VALUES // aggregates))
+    elif products.pays(scanner, len(pairs)):
         pairs = []
     groups = scanner.engine.query(moments_query(scanner, seen.shift, pairs))
     limits.check_groups(design, groups.height)
 
     keys = [f"g{i}" for i in range(len(design.keys))]
-    if groups["n"].sum() == seen.n_rows:
-        groups = groups.with_columns(n_dropped=0)
-    elif keys:
-        groups = groups.join(_dropped(scanner), on=keys, how="full", nulls_equal=True, coalesce=True)
-    else:
-        groups = groups.hstack(_dropped(scanner))
+    if any_dropped := groups["n"].sum() != seen.n_rows:
+        dropped = _dropped(scanner)
+        groups = (
+            groups.join(dropped, on=keys, how="full", nulls_equal=True, coalesce=True)
+            if keys
+            else groups.hstack(dropped)
+        )
     groups = groups.sort(keys, nulls_last=True) if keys else groups[: min(seen.n_rows, 1)]
     found = groups[keys] if keys else pl.DataFrame(height=groups.height)
     moments = read_moments(groups, len(seen.shift), pairs)
@@ -57,7 +65,9 @@ def first_pass(scanner: Scanner) -> Totals:
         moments.products = products.cross_products(scanner.among(found), seen.shift, moments.n)
     return Totals(
         keys=found,
-        n_dropped=groups["n_dropped"].fill_null(0).cast(pl.Int64).to_numpy(),
+        n_dropped=groups["n_dropped"].fill_null(0).to_numpy()
+        if any_dropped
+        else np.zeros(groups.height, np.int64),
         n_timed=floats(groups["n_timed"]) if design.time else np.zeros(groups.height),
         shift=seen.shift,
         moments=moments,

@@ -53,7 +53,7 @@ def _judged(outcomes: Iterable[tuple[Test, str | None]]) -> list[str]:
 def _unmet(test: Test, rows: Rows) -> str | None:
     """As in dbt and in a CHECK constraint, a row fails where the condition is false, not where it is NULL."""
     offending = f"FROM {rows.relation} WHERE NOT ({Binder(rows.types).condition(test.expect)})"
-    if not (count := rows.engine.query(f"SELECT count(*) AS n {offending}").item()):
+    if not (count := rows.engine.value(f"SELECT count(*) AS n {offending}")):
         return None
     example = rows.engine.query(f"SELECT * {offending} LIMIT 1").row(0, named=True)
     shown = ", ".join(f"{name} = {value}" for name, value in list(example.items())[:EXAMPLE_COLUMNS])

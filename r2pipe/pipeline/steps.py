@@ -164,7 +164,7 @@ class Step:
     def _store(self, rows: Rows, name: str) -> None:
         self.outcome.warnings += audit_rows(self.node.settings.tests, rows)
         self._replace("table", name, self.engine.translate(rows.select))
-        count = self.engine.query(f"SELECT count(*) AS n FROM {self.graph.target(name).sql}").item()
+        count = self.engine.value(f"SELECT count(*) AS n FROM {self.graph.target(name).sql}")
         self.outcome.message = f"{count:,} rows"
 
     def _replace(self, kind: Literal["table", "view"], name: str, native: str) -> None:

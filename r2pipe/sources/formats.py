@@ -130,7 +130,7 @@ class FormatChooser:
     def _despite_misfits(self, i: int, column: TextColumn, formats: list[str]) -> str:
         """No format fits every value. That is an error, unless the column may be text or have misfits."""
         counts = {
-            name: self._engine.query(f"SELECT count(*) FROM ({self._misfits(i, column, name)})").item()
+            name: self._engine.value(f"SELECT count(*) FROM ({self._misfits(i, column, name)})")
             for name in [*formats, "boolean"]
         }
         best = min(formats, key=counts.__getitem__)

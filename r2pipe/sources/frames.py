@@ -71,9 +71,9 @@ def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:
     if objects := [column.name for column in frame if column.dtype == pl.Object]:
         raise UsageError(f'The column "{objects[0]}" holds Python objects. Convert it to numbers or text.')
     labelled = {name: dtype for name, dtype in frame.schema.items() if dtype in (pl.Enum, pl.Categorical)}
-    return replace(
-        Rows.of(engine, engine.upload(for_sql(frame)), "the frame"), dtypes=labelled, height=frame.height
-    )
+    # DuckDB reads labels as text, and groups by them faster than by the text itself.
+    relation = engine.upload(frame.cast(_WIDER))  # type: ignore[arg-type]
+    return replace(Rows.of(engine, relation, "the frame"), dtypes=labelled, height=frame.height)
 
 
 def for_sql(frame: Frame) -> Frame:

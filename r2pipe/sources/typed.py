@@ -23,7 +23,7 @@ def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Readi
     text = _stacked(files, columns)
     try:
         sample = engine.materialize(f"SELECT * FROM {text} LIMIT {SAMPLE_ROWS}")
-        if engine.query(f"SELECT count(*) FROM {sample}").item() == SAMPLE_ROWS:
+        if engine.value(f"SELECT count(*) FROM {sample}") == SAMPLE_ROWS:
             # The first rows nearly always tell the formats, and then the file is read only once.
             with suppress(DataError, EngineError, UnsettledError):
                 FormatChooser(engine, sample, files, reading, columns).choose(whole=False)

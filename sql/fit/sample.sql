@@ -8,7 +8,7 @@ SELECT
     {{ 0.0 | double if term.form == "dummy" else "median(z%d)" % loop.index0 }} AS shift_{{ loop.index0 }},
     {% endfor %}
     {% if design.keys %}
-    count(DISTINCT hash({% for key in design.keys %}g{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %})) AS n_groups,
+    approx_count_distinct(hash({% for key in design.keys %}g{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %})) AS n_groups,
     {% else %}
     1 AS n_groups,
     {% endif %}
