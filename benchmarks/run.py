@@ -46,16 +46,17 @@ def checked_race(case, contenders):
     return timings
 
 
-def against_peers(cases, sources):
+def against_peers(cases):
     header(
         "rows, groups, terms",
         "source",
         "r2pipe",
         "`regr_*`",
-        "sums by hand",
         "polars-ds",
         "polars-statistics",
         "times the fastest",
+        "sums by hand",
+        "times those",
         "MB: r2pipe, fastest",
     )
     for case in cases:
@@ -67,14 +68,13 @@ def against_peers(cases, sources):
             "Parquet": ("rows.parquet", "'rows.parquet'", partial(pl.scan_parquet, "rows.parquet")),
             "frame": (frame, "frame", frame.lazy),
         }
-        for name in sources:
-            source, relation, read = ways[name]
+        for name, (source, relation, read) in ways.items():
             contenders = {
                 "r2pipe": partial(ours, source, case, diagnostics=False, connection=connection),
                 "regr": partial(peers.regr, connection, relation, case),
-                "by hand": partial(peers.regr_by_hand, connection, relation, case),
                 "ds": lambda read=read, case=case: peers.with_polars_ds(read(), case),
                 "statistics": lambda read=read, case=case: peers.with_polars_statistics(read(), case),
+                "by hand": partial(peers.regr_by_hand, connection, relation, case),
             }
             # DuckDB's aggregates take one term. Each Polars peer is timed where it has a chance, and on the frame.
             skipped = ["regr", "by hand"] if case.terms > 1 else ["ds"] * (name != "frame")
@@ -82,29 +82,26 @@ def against_peers(cases, sources):
             timings = checked_race(
                 case, {key: work for key, work in contenders.items() if key not in skipped}
             )
-            own, best = (
-                timings["r2pipe"],
-                min((t for key, t in timings.items() if key != "r2pipe"), key=lambda t: t.seconds),
-            )
-            times = [timings[key].seconds if key in timings else "" for key in contenders]
+            own, by_hand = timings.pop("r2pipe"), timings.pop("by hand", None)
+            best = min(timings.values(), key=lambda timing: timing.seconds)
             row(
                 case,
                 name,
-                *times,
+                own.seconds,
+                *(timings[key].seconds if key in timings else "" for key in ("regr", "ds", "statistics")),
                 f"{best.seconds / own.seconds:.2f}",
+                *((by_hand.seconds, f"{by_hand.seconds / own.seconds:.2f}") if by_hand else ("", "")),
                 f"{own.megabytes:.0f}, {best.megabytes:.0f}",
             )
 
 
 def fit():
-    against_peers(MAIN, ["table", "Parquet", "frame"])
+    against_peers(MAIN)
 
 
 def keys():
     shapes = [(10 * M, 1000, 1), (10 * M, 1000, 5), (2 * M, 1000, 20)]
-    against_peers(
-        [Case(*shape, kind) for shape in shapes for kind in ("text", "two columns", "skewed")], ["frame"]
-    )
+    against_peers([Case(*shape, kind) for shape in shapes for kind in ("text", "two columns", "skewed")])
 
 
 def diagnostics():

@@ -88,9 +88,8 @@ class Model(Results):
         with open_rows(origin, scoring.needs_of(self.design), resources, whole=True) as opened:
             engine = opened.engine
             if engine.dialect == "duckdb":
-                yield from scoring.score_frames(
-                    self, engine.batches(opened.select, BATCH_ROWS), on_extrapolation
-                )
+                batches = engine.batches(opened.select, scoring.batch_rows(self, len(opened.types)))
+                yield from scoring.score_frames(self, batches, on_extrapolation)
             else:
                 with scoring.refusals():
                     yield from engine.batches(

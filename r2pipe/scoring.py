@@ -22,6 +22,7 @@ from r2pipe.sources.rows import Rows
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_text, render
 
+BATCH_VALUES = 10_000_000
 # Rows are put back in order a run at a time if their runs are this long on average.
 SHORTEST_RUN = 1000
 _REFUSAL = "r2pipe refused a row"
@@ -197,6 +198,12 @@ def refusals() -> Iterator[None]:
         if _REFUSAL not in str(error):
             raise
         raise ExtrapolationError("Refused a row" + str(error).partition(_REFUSAL)[2]) from None
+
+
+def batch_rows(results: Results, n_columns: int) -> int:
+    """Each batch plans the query and indexes the model anew, so it must outweigh both."""
+    width = n_columns + len(output_columns(results.design))
+    return max(BATCH_VALUES // width, 2 * results.scoring.height)
 
 
 def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -> Iterator[pl.DataFrame]:

@@ -68,3 +68,12 @@ def test_a_file_is_read_as_the_contract_declares():
     assert r2pipe.fit(**arguments, schema=pa.DataFrameSchema(columns)).n_fitted == 1
     with pytest.raises(r2pipe.ContractError, match=r"spend fails dtype\(Int64\) in 20 rows, such as 1125.5"):
         r2pipe.fit(**arguments, schema=pa.DataFrameSchema(columns | {"spend": pa.Column(int)}))
+
+
+@pytest.mark.parametrize("pair", [[1.5, 1.5], [0.0, -0.0], [float("nan"), -float("nan")]])
+def test_a_unique_column_compares_values_and_not_their_bits(pair):
+    rows = sales(1, 5).with_columns(code=pl.Series([*pair, 7.0, None, None]))
+    contract = pa.DataFrameSchema({"code": pa.Column(float, unique=True, nullable=True)})
+    assert r2pipe.fit(rows[1:], "units", "price", schema=contract).n_fitted == 1
+    with pytest.raises(r2pipe.ContractError, match="code fails unique in 2 rows"):
+        r2pipe.fit(rows[:4], "units", "price", schema=contract)

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from helpers import assert_same_results, close, exact_fit, sales
+from scipy import stats
 
 import r2pipe
 from r2pipe.fitting import limits
@@ -333,3 +334,33 @@ def test_pandas_periods_bins_durations_and_indexes():
         ("size=(5, 11]", 0, 1),
     ]
     assert set(model.predict(rows)["pred_status"]) == {"ok"}
+
+
+@pytest.mark.parametrize("scope", ["GLOBAL", "SESSION"])
+def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
+    rng, groups, rows = np.random.default_rng(0), 12_000, 25
+    x, y = rng.normal(size=(2, groups, rows))
+    frame = pl.DataFrame({"g": np.repeat(np.arange(groups), rows), "x": x.ravel(), "y": y.ravel()})
+    connection = duckdb.connect().register("shuffled", frame.sample(fraction=1, shuffle=True, seed=0))
+    connection.execute(f"CREATE TABLE t AS FROM shuffled; SET {scope} perfect_ht_threshold = 9")
+    settings = connection.sql("FROM duckdb_settings()").fetchall()
+
+    model = r2pipe.fit("t", "y", "x", "g", connection=connection, threads=1)
+    assert connection.sql("FROM duckdb_settings()").fetchall() == settings
+    expected = stats.pearsonr(x, y, axis=1)
+    close(model.summary["r2"], expected.statistic**2, floor=1e-14)
+    close(model.coefficients.filter(term="x")["p_value"], expected.pvalue)
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["spring", "summer", "unused", "winter"])])
+@pytest.mark.parametrize(
+    "arguments",
+    [{"by": "season"}, {"by": ["blank", "store"], "categorical": "season"}, {"where": "season < 'winter'"}],
+)
+def test_labels_give_what_their_text_gives(dtype, arguments):
+    text = sales().with_columns(pl.col("season").replace("summer", None), blank=pl.lit(None, pl.String))
+    labelled = text.cast({"season": dtype, "blank": dtype})
+    labelled = pl.concat([labelled[:50], labelled[50:]], rechunk=False)
+    model, expected = (r2pipe.fit(rows, "units", "price", **arguments) for rows in (labelled, text))
+    assert_same_results(model, expected)
+    close(model.predict(labelled)["pred"], expected.predict(text)["pred"])

@@ -74,7 +74,15 @@ class DuckDBEngine(Engine):
     def set_until_closed(self, setting: str, value: str) -> None:
         before = self._setting(setting)
         self.execute(f"SET {setting} = {quote_text(value)}")
-        self.at_close(f"SET {setting} = {quote_text(before)}")
+
+        @self.cleanup.callback
+        def restore() -> None:
+            with suppress(EngineError):
+                self.execute(
+                    f"RESET {setting}"
+                )  # Setting the old value would leave it overriding a global one.
+                if self._setting(setting) != before:
+                    self.execute(f"SET {setting} = {quote_text(before)}")
 
     def expect_groups(self, most: int) -> None:
         # Integer keys within a range this long then index an array, which each thread allocates whole.

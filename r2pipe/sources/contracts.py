@@ -144,13 +144,14 @@ class Audit:
             if not column.nullable:
                 missing = own.fill_nan(None) if given.collect_schema()[name].is_float() else own
                 yield from self._marked(given, name, "not_null", missing.is_null() & read)
-            if column.unique:
+            if column.unique and _may_repeat(table, [name]):
                 yield from self._marked(table, name, "unique", own.is_duplicated() & own.is_not_null())
             for check in column.checks:
                 yield from self._checked(table, name, check)
         unique = schema.unique or []
         for names in [unique] if unique and isinstance(unique[0], str) else unique:
-            yield from self._marked(table, names, "unique", pl.struct(_column(names)).is_duplicated())
+            if _may_repeat(table, names):
+                yield from self._marked(table, names, "unique", pl.struct(_column(names)).is_duplicated())
         for check in schema.checks:
             yield from self._checked(table, None, check)
 
@@ -180,6 +181,11 @@ class Audit:
 
 def _column(names: str | Sequence[str]) -> pl.Expr:
     return pl.selectors.by_name(names).as_expr()  # pl.col would take "^a$" for a pattern.
+
+
+def _may_repeat(table: pl.LazyFrame, names: Sequence[str]) -> bool:
+    """Counting hashes takes a fraction of the time and memory that marking the duplicates does."""
+    return bool(table.select(pl.struct(_column(names)).hash().n_unique() < pl.len()).collect().item())
 
 
 def _coerced(column: pl.Expr, given: pl.DataType, wanted: Any) -> tuple[pl.Expr, pl.Expr]:
