@@ -249,3 +249,16 @@ def test_users_text_stays_text(backend):
     assert all(name in loaded.explain(NAMES[3]).replace("\n  ", " ") for name in (NAMES[2], NAMES[4]))
     if backend.dialect == "duckdb":
         assert backend.query("SELECT DISTINCT pred_status FROM m_predict('fitted_rows')").item() == "ok"
+
+
+@pytest.mark.parametrize("position", [0, -1])
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), float("-inf")])
+def test_a_value_that_is_not_finite_is_dropped_wherever_it_is(backend, monkeypatch, position, value):
+    monkeypatch.setattr("r2pipe.fitting.survey.SAMPLE_ROWS", 4)
+    rows, arguments = sales(2, 10), {"y": "units", "x": ["price", "promo"], "by": "store"}
+    spoiled, gapped = (
+        rows.with_columns(rows["promo"].clone().scatter(position, each)) for each in (value, None)
+    )
+    model = backend.fit(spoiled, **arguments)
+    assert model.summary["n_dropped"].to_list() == ([0, 1] if position else [1, 0])
+    assert_same_results(model, r2pipe.fit(gapped, **arguments))

@@ -29,8 +29,8 @@ from r2pipe.spec import Spec
 @np.errstate(all="ignore")  # NaN and infinity mark what is undefined, and become NULL in the tables.
 def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
     run_id, started_at = new_run_id(), now()
-    scanner = scanner_for(rows, spec)
-    design, totals = scanner.design, first_pass(scanner)
+    totals = first_pass(scanner_for(rows, spec))
+    scanner, design = totals.scanner, totals.scanner.design
     if not totals.n_dropped.size:
         unmet = f" that meet the condition {spec.where}" if spec.where else ""
         raise DataError(f"There are no rows in {rows.label}{unmet}, so there is nothing to fit.")

@@ -20,8 +20,10 @@ BATCH_VALUES = 4_000_000
 
 def pays(scanner: Scanner, n_pairs: int) -> bool:
     """Whether this beats SQL. Never on a server, whose rows would have to cross a network."""
-    engine, columns_worth = scanner.engine, AGGREGATES_PER_COLUMN * len(scanner.design.variables)
-    return isinstance(engine, DuckDBEngine) and n_pairs > columns_worth * engine.threads
+    engine = scanner.engine
+    # With this many threads, the two would take equally long.
+    threads = n_pairs / (AGGREGATES_PER_COLUMN * len(scanner.design.variables))
+    return isinstance(engine, DuckDBEngine) and threads > 1 and threads > engine.threads
 
 
 def cross_products(scanner: Scanner, shift: Floats, n: Floats) -> Floats:

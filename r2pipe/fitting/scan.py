@@ -26,13 +26,15 @@ class Scanner:
     design: Design
     height: int | None = None
     keys: Iterable[pl.Series] = ()
+    # Take it that the plain columns hold no NaN or infinity, which spares a test of every value.
+    trusting: bool = False
 
     def run(self, template: str, /, **context: Any) -> pl.DataFrame:
         return self.engine.query(self.render(template, **context))
 
     def render(self, template: str, /, **context: Any) -> str:
         design = self.design
-        shared = {"k": len(design.variables), "w": "w * " if design.weight else ""}
+        shared = {"k": len(design.variables), "w": "w * " if design.weight else "", "trusting": self.trusting}
         return self.engine.render(f"fit/{template}", source=self.source, design=design, **shared, **context)
 
     def count(self) -> int:

@@ -1,6 +1,6 @@
 """The first pass: which groups there are, and their counts, moments and ranges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from r2pipe.fitting import limits, products
 from r2pipe.fitting.arrays import Floats, from_lists
 from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
 from r2pipe.fitting.solve import Extent, Moments
-from r2pipe.fitting.survey import survey
+from r2pipe.fitting.survey import Survey, survey
 
 # Room for a group that may not exist is worth it up to one for this many rows, and 64 MB a thread.
 ROWS_PER_SLOT = 32
@@ -23,6 +23,7 @@ MAX_SLOT_VALUES = 4_000_000
 class Totals:
     """What the first pass knows of each group, in the order of `keys`."""
 
+    scanner: Scanner  # It reads the rows that were summed.
     keys: pl.DataFrame
     n_dropped: Floats
     n_timed: Floats
@@ -39,35 +40,69 @@ class Totals:
 
 
 def first_pass(scanner: Scanner) -> Totals:
+    """Sums on trust, and again without if a NaN or an infinity turns up."""
     progress.announce("Summing each group")
-    design, seen = scanner.design, survey(scanner)
-    pairs = nonzero_pairs(design)
-    if seen.scattered:
-        aggregates = len(pairs) + 3 * len(design.measured)
-        scanner.engine.expect_groups(min(seen.n_rows // ROWS_PER_SLOT, MAX_SLOT_VALUES // aggregates))
-    elif products.pays(scanner, len(pairs)):
-        pairs = []
-    groups = scanner.engine.query(moments_query(scanner, seen.shift, pairs))
-    limits.check_groups(design, groups.height)
+    for attempt in (replace(scanner, trusting=True), scanner):
+        if not (seen := survey(attempt)).finite:
+            continue
+        pairs = _pairs_for_sql(attempt, seen)
+        groups = attempt.engine.query(moments_query(attempt, seen.shift, pairs))
+        if groups["sums"].explode().is_finite().all():
+            break
+    limits.check_groups(scanner.design, groups.height)
+    return _totals(attempt, seen, pairs, _with_dropped(attempt, groups, seen.n_rows))
 
-    keys = [f"g{i}" for i in range(len(design.keys))]
-    if any_dropped := groups["n"].sum() != seen.n_rows:
-        dropped = _dropped(scanner)
-        groups = (
-            groups.join(dropped, on=keys, how="full", nulls_equal=True, coalesce=True)
-            if keys
-            else groups.hstack(dropped)
+
+def moments_query(scanner: Scanner, shift: Floats, pairs: Pairs) -> str:
+    return scanner.render("moments", shift=shift.tolist(), pairs=pairs)
+
+
+def nonzero_pairs(design: Design) -> Pairs:
+    """No row has two levels of one category, so the products of their dummies need no summing."""
+    category = [term.columns if term.form == "dummy" else i for i, term in enumerate(design.variables)]
+    return [(i, j) for i, j in all_pairs(len(category)) if i == j or category[i] != category[j]]
+
+
+def _pairs_for_sql(scanner: Scanner, seen: Survey) -> Pairs:
+    """The products that the engine is to sum, and is now ready for: all, or none if BLAS is quicker."""
+    pairs = nonzero_pairs(scanner.design)
+    if not seen.scattered:
+        return [] if products.pays(scanner, len(pairs)) else pairs
+    aggregates = len(pairs) + 3 * len(scanner.design.measured)
+    scanner.engine.expect_groups(min(seen.n_rows // ROWS_PER_SLOT, MAX_SLOT_VALUES // aggregates))
+    return pairs
+
+
+def _with_dropped(scanner: Scanner, groups: pl.DataFrame, n_rows: int) -> pl.DataFrame:
+    """The groups with n_dropped, and with those that have no usable row."""
+    if groups["n"].sum() == n_rows:
+        # Without keys, even an empty table gives a row.
+        return groups[:n_rows].hstack(
+            [pl.Series("n_dropped", np.zeros(min(groups.height, n_rows), np.int64))]
         )
-    groups = groups.sort(keys, nulls_last=True) if keys else groups[: min(seen.n_rows, 1)]
-    found = groups[keys] if keys else pl.DataFrame(height=groups.height)
+    dropped = scanner.run("dropped")
+    if (weight := scanner.design.weight) and (negative := dropped.filter(pl.col("lightest") < 0)).height:
+        raise DataError(
+            f'The weight "{weight.name}" has a negative value ({negative["lightest"][0]}). '
+            "Correct it, or leave those rows out with where."
+        )
+    if keys := _key_columns(scanner.design):
+        joined = groups.join(dropped, on=keys, how="full", nulls_equal=True, coalesce=True)
+        return joined.with_columns(pl.col("n_dropped").fill_null(0))
+    return groups.hstack(dropped)
+
+
+def _totals(scanner: Scanner, seen: Survey, pairs: Pairs, groups: pl.DataFrame) -> Totals:
+    design, names = scanner.design, _key_columns(scanner.design)
+    groups = groups.sort(names, nulls_last=True) if names else groups
+    keys = groups[names] if names else pl.DataFrame(height=groups.height)
     moments = read_moments(groups, len(seen.shift), pairs)
     if not pairs:
-        moments.products = products.cross_products(scanner.among(found), seen.shift, moments.n)
+        moments.products = products.cross_products(scanner.among(keys), seen.shift, moments.n)
     return Totals(
-        keys=found,
-        n_dropped=groups["n_dropped"].fill_null(0).to_numpy()
-        if any_dropped
-        else np.zeros(groups.height, np.int64),
+        scanner=scanner,
+        keys=keys,
+        n_dropped=groups["n_dropped"].to_numpy(),
         n_timed=floats(groups["n_timed"]) if design.time else np.zeros(groups.height),
         shift=seen.shift,
         moments=moments,
@@ -78,21 +113,5 @@ def first_pass(scanner: Scanner) -> Totals:
     )
 
 
-def moments_query(scanner: Scanner, shift: Floats, pairs: Pairs) -> str:
-    return scanner.render("moments", shift=shift.tolist(), pairs=pairs)
-
-
-def _dropped(scanner: Scanner) -> pl.DataFrame:
-    dropped = scanner.run("dropped")
-    if (weight := scanner.design.weight) and (negative := dropped.filter(pl.col("lightest") < 0)).height:
-        raise DataError(
-            f'The weight "{weight.name}" has a negative value ({negative["lightest"][0]}). '
-            "Correct it, or leave those rows out with where."
-        )
-    return dropped
-
-
-def nonzero_pairs(design: Design) -> Pairs:
-    """No row has two levels of one category, so the products of their dummies need no summing."""
-    category = [term.columns if term.form == "dummy" else i for i, term in enumerate(design.variables)]
-    return [(i, j) for i, j in all_pairs(len(category)) if i == j or category[i] != category[j]]
+def _key_columns(design: Design) -> list[str]:
+    return [f"g{i}" for i in range(len(design.keys))]

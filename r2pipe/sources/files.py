@@ -66,7 +66,8 @@ def _literal(paths: Sequence[str]) -> str:
 
 def _open_parquet(engine: DuckDBEngine, paths: list[str], label: str, needs: Needs) -> Rows:
     try:
-        names = parquet.read_schema(paths[0]).names
+        with parquet.ParquetFile(paths[0]) as first:
+            names, height = first.schema_arrow.names, first.metadata.num_rows
         union = ", union_by_name = true" if paths[1:] else ""
         rows = Rows.of(engine, f"read_parquet({_literal(paths)}{union})", label)
     except (pa.ArrowException, OSError, EngineError) as error:
@@ -76,7 +77,7 @@ def _open_parquet(engine: DuckDBEngine, paths: list[str], label: str, needs: Nee
         needs([*names, *(name for name in rows.types if name not in names)])
     except UsageError as error:
         raise UsageError(f"{label}: {error}") from None
-    return rows
+    return rows if paths[1:] else replace(rows, height=height)
 
 
 def _read_text(

@@ -31,7 +31,7 @@ deviations AS (
     {% if part %}
         AND {{ "NOT" if part == "training" }} {{ "coalesce(z%d > cutoff, false)" % k if "cutoff" in scalars else "held" }}
     {% endif %}
-    {% if dialect == "duckdb" %}
+    {% if dialect == "duckdb" and design.keys %}
     -- Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
     OFFSET 0
     {% endif %}

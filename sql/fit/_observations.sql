@@ -23,15 +23,24 @@ terms AS (
     FROM r2pipe_source
 ),
 
+{# A trusting pass takes it that the plain columns hold no NaN or infinity. #}
+{% set tested = [] %}
 observations AS (
     SELECT
         *,
+        {% for term in design.variables %}
+        {% if trusting and term.form == "column" %}
+        z{{ loop.index0 }} IS NOT NULL AND
+        {% elif term.form != "dummy" %}
+        {% set _ = tested.append(loop.index0) %}
+        {% endif %}
+        {% endfor %}
         {% for category in design.categories %}
         {{ m.is_present(category) }} AND
         {% endfor %}
         {% if design.weight %}
         isfinite(w) AND w > 0 AND
         {% endif %}
-        {{ m.all_finite(range(design.numeric | length) | list + [k - 1], dialect) }} AS usable
+        {{ m.all_finite(tested, dialect) if tested else "true" }} AS usable
     FROM terms
 )

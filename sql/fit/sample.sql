@@ -1,4 +1,5 @@
 -- A typical value of each variable, from the first rows. Summing around it keeps the digits that matter.
+{% import "macros.sql" as m %}
 {% include "fit/_observations.sql" %},
 
 first_rows AS (SELECT * FROM observations WHERE usable LIMIT {{ rows }})
@@ -12,5 +13,6 @@ SELECT
     {% else %}
     1 AS n_groups,
     {% endif %}
-    count(*) AS n_sampled
+    count(*) AS n_sampled,
+    count(CASE WHEN {{ m.all_finite(range(k), dialect) }} THEN 1 END) AS n_finite
 FROM first_rows
