@@ -15,7 +15,7 @@ from helpers import assert_same_results, close, exact_fit, sales
 from scipy import stats
 
 import r2pipe
-from r2pipe.fitting import limits
+from r2pipe.fitting import codes, limits
 from r2pipe.schemas.results import (
     RESERVED_NAMES,
     RESULT_TABLES,
@@ -352,15 +352,23 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
     close(model.coefficients.filter(term="x")["p_value"], expected.pvalue)
 
 
-@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["spring", "summer", "unused", "winter"])])
+@pytest.mark.parametrize("numbered", [False, True])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["winter", "unused", "spring"])])
 @pytest.mark.parametrize(
     "arguments",
-    [{"by": "season"}, {"by": ["blank", "store"], "categorical": "season"}, {"where": "season < 'winter'"}],
+    [
+        {"by": "season", "time": "week"},
+        {"by": "season", "holdout": 0.3, "where": "season <> 'spring'"},
+        {"by": ["blank", "store"], "categorical": "season"},
+        {"where": "season < 'winter'"},
+    ],
 )
-def test_labels_give_what_their_text_gives(dtype, arguments):
+def test_labels_give_what_their_text_gives(monkeypatch, numbered, dtype, arguments):
     text = sales().with_columns(pl.col("season").replace("summer", None), blank=pl.lit(None, pl.String))
     labelled = text.cast({"season": dtype, "blank": dtype})
     labelled = pl.concat([labelled[:50], labelled[50:]], rechunk=False)
-    model, expected = (r2pipe.fit(rows, "units", "price", **arguments) for rows in (labelled, text))
+    expected = r2pipe.fit(text, "units", "price", **arguments)
+    monkeypatch.setattr(codes, "MIN_ROWS", 0 if numbered else codes.MIN_ROWS)
+    model = r2pipe.fit(labelled, "units", "price", **arguments)
     assert_same_results(model, expected)
     close(model.predict(labelled)["pred"], expected.predict(text)["pred"])

@@ -42,12 +42,12 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
         totals.min_weight,
         wanted=worth_solving(design, totals),
         intercept=spec.intercept,
-        rescan=scanner.among(totals.keys).moments,
+        rescan=scanner.moments,
     )
     groups = statuses(design, totals, solution)
     ok = np.flatnonzero(groups["fit_status"] == "ok")
     fitted = Fitted(design, solution if ok.size == groups.height else solution.take(ok))
-    frames = _describe(scanner.among(totals.keys[ok]), fitted, totals, ok)
+    frames = _describe(scanner.take(ok), fitted, totals, ok)
     keys = rows.name_keys(totals.keys, design.keys)
 
     def finished(table: type[Table]) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from r2pipe import binding, expressions, progress
 from r2pipe.design import Design
 from r2pipe.errors import DataError, EngineError, UsageError
+from r2pipe.fitting.codes import Codes, with_codes
 from r2pipe.fitting.levels import with_levels
 from r2pipe.fitting.scan import Scanner
 from r2pipe.sources.rows import Rows
@@ -13,21 +14,23 @@ def scanner_for(rows: Rows, spec: Spec, design: Design | None = None) -> Scanner
     """The scanner has a new design, unless given one that was fitted on these rows before."""
     binder = binding.Binder(rows.types)
     bound = binding.bind(spec, binder)
-    source = _source(rows, spec, binder)
-    design = design or with_levels(Scanner(rows.engine, source, bound))
+    # A run that was fitted before knows its groups by their text.
+    rows, codes = (rows, Codes()) if design else with_codes(rows, bound.keys)
+    source = _source(rows, spec, binder, codes)
+    design = design or with_levels(Scanner(rows.engine, source, bound, codes))
     if not design.predictors:
         names = ", ".join(spec.categorical)
         raise DataError(f"The usable rows have fewer than two levels of {names}, so there is no term to fit.")
-    return Scanner(rows.engine, source, design, None if spec.where else rows.height)
+    return Scanner(rows.engine, source, design, codes, None if spec.where else rows.height)
 
 
-def _source(rows: Rows, spec: Spec, binder: binding.Binder) -> str:
+def _source(rows: Rows, spec: Spec, binder: binding.Binder, codes: Codes) -> str:
     """A query that gives the same rows each time that it runs."""
     engine = rows.engine
     source = engine.render(
         "fit/source",
         relation=rows.relation,
-        columns=binder.columns.values(),
+        columns=[*binder.columns.values(), *codes.columns],
         where=binder.condition(spec.where),
         holdout=binder.condition(spec.holdout),
         hashed_share=0 if spec.time else spec.holdout_share,

@@ -12,6 +12,7 @@ from r2pipe.design import Design
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
 from r2pipe.fitting.arrays import Floats, Index, from_lists, identity, nulls, to_lists
+from r2pipe.fitting.codes import Codes
 from r2pipe.fitting.solve import Basis, Moments
 
 Pairs = list[tuple[int, int]]
@@ -24,6 +25,7 @@ class Scanner:
     engine: Engine
     source: str
     design: Design
+    codes: Codes
     height: int | None = None
     keys: Iterable[pl.Series] = ()
     # Take it that the plain columns hold no NaN or infinity, which spares a test of every value.
@@ -33,9 +35,16 @@ class Scanner:
         return self.engine.query(self.render(template, **context))
 
     def render(self, template: str, /, **context: Any) -> str:
-        design = self.design
-        shared = {"k": len(design.variables), "w": "w * " if design.weight else "", "trusting": self.trusting}
-        return self.engine.render(f"fit/{template}", source=self.source, design=design, **shared, **context)
+        return self.engine.render(
+            f"fit/{template}",
+            source=self.source,
+            design=self.design,
+            k=len(self.design.variables),
+            w="w * " if self.design.weight else "",
+            trusting=self.trusting,
+            numbered=list(self.codes.labelled),
+            **context,
+        )
 
     def count(self) -> int:
         return self.height or int(
@@ -44,6 +53,9 @@ class Scanner:
 
     def among(self, keys: pl.DataFrame) -> "Scanner":
         return replace(self, keys=keys)
+
+    def take(self, groups: Index) -> "Scanner":
+        return replace(self, keys=[key.gather(groups) for key in self.keys])
 
     def over(
         self, template: str, basis: Basis, known: Mapping[str, Floats] = {}, **context: Any

@@ -23,7 +23,7 @@ MAX_SLOT_VALUES = 4_000_000
 class Totals:
     """What the first pass knows of each group, in the order of `keys`."""
 
-    scanner: Scanner  # It reads the rows that were summed.
+    scanner: Scanner  # It reads the rows that were summed, and knows these groups.
     keys: pl.DataFrame
     n_dropped: Floats
     n_timed: Floats
@@ -94,11 +94,15 @@ def _with_dropped(scanner: Scanner, groups: pl.DataFrame, n_rows: int) -> pl.Dat
 
 def _totals(scanner: Scanner, seen: Survey, pairs: Pairs, groups: pl.DataFrame) -> Totals:
     design, names = scanner.design, _key_columns(scanner.design)
-    groups = groups.sort(names, nulls_last=True) if names else groups
-    keys = groups[names] if names else pl.DataFrame(height=groups.height)
+    keys = pl.DataFrame(height=groups.height)
+    if names:
+        keys = pl.DataFrame([scanner.codes.decode(groups[name]) for name in names])
+        order = keys.select(pl.arg_sort_by(names, nulls_last=True)).to_series()
+        keys, groups = keys[order], groups[order]
+        scanner = scanner.among(groups[names])
     moments = read_moments(groups, len(seen.shift), pairs)
     if not pairs:
-        moments.products = products.cross_products(scanner.among(keys), seen.shift, moments.n)
+        moments.products = products.cross_products(scanner, seen.shift, moments.n)
     return Totals(
         scanner=scanner,
         keys=keys,

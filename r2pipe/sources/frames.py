@@ -72,8 +72,9 @@ def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:
         raise UsageError(f'The column "{objects[0]}" holds Python objects. Convert it to numbers or text.')
     labelled = {name: dtype for name, dtype in frame.schema.items() if dtype in (pl.Enum, pl.Categorical)}
     # DuckDB reads labels as text, and groups by them faster than by the text itself.
-    relation = engine.upload(frame.cast(_WIDER))  # type: ignore[arg-type]
-    return replace(Rows.of(engine, relation, "the frame"), dtypes=labelled, height=frame.height)
+    frame = frame.cast(_WIDER)  # type: ignore[arg-type]
+    rows = Rows.of(engine, engine.upload(frame), "the frame")
+    return replace(rows, frame=frame, dtypes=labelled, height=frame.height)
 
 
 def for_sql(frame: Frame) -> Frame:

@@ -22,6 +22,8 @@ class Rows:
     from_text: bool = False
     # The number of rows, where that is known without counting.
     height: int | None = None
+    # The rows themselves, if they came as a frame.
+    frame: pl.DataFrame | None = None
     # Polars' Enum and Categorical columns, which SQL sees as text.
     dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
 

@@ -7,7 +7,7 @@ WITH r2pipe_source AS (
 terms AS (
     SELECT
         {% for key in design.keys %}
-        {{ m.key_value(key.column) }} AS g{{ loop.index0 }},
+        {{ "g%d_code" % loop.index0 if "g%d" % loop.index0 in numbered else m.key_value(key.column) }} AS g{{ loop.index0 }},
         {% endfor %}
         {% for term in design.measured %}
         {% if loop.index0 < k or term.form == "dummy" %}
