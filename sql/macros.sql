@@ -79,7 +79,7 @@ CASE WHEN abs({{ value }}) < {{ (10.0 ** -digits) | double }} THEN 0 WHEN abs({{
 {% macro moments(prefix, k, pairs, w) %}
 [
         {% for i in range(k) %}
-        sum({{ w }}{{ prefix }}{{ i }}){{ "," if pairs or not loop.last }}
+        sum({{ w }}{{ prefix }}{{ i }}),
         {% endfor %}
         {% for i, j in pairs %}
         sum({{ w }}{{ prefix }}{{ i }} * {{ prefix }}{{ j }}){{ "," if not loop.last }}

@@ -8,14 +8,14 @@ import pytest
 from helpers import assert_same_results, close, exact_fit, sales, statsmodels_fit
 
 import r2pipe
-from r2pipe.fitting import limits, products
+from r2pipe.fitting import limits, wide
 
 
 @pytest.fixture(params=["SQL", "BLAS"])
 def either_sum(request, monkeypatch):
-    """Both ways of summing the cross products, the second in batches that split the groups."""
-    monkeypatch.setattr(products, "pays", lambda *_: request.param == "BLAS")
-    monkeypatch.setattr(products, "BATCH_VALUES", 200)
+    """Both ways of summing the moments, the second in batches that split the groups."""
+    monkeypatch.setattr(wide, "pays", lambda *_: request.param == "BLAS")
+    monkeypatch.setattr(wide, "BATCH_VALUES", 200)
 
 
 def random_table(seed):

@@ -145,7 +145,7 @@ def all_pairs(k: int) -> Pairs:
 def symmetric(values: Floats, k: int, pairs: Pairs) -> Floats:
     """(k, k, groups) from one row of values for each pair. Other entries are 0."""
     matrices = np.zeros((k, k, values.shape[1]))
-    rows, columns = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+    rows, columns = zip(*pairs, strict=True)
     matrices[rows, columns] = matrices[columns, rows] = values
     return matrices
 

@@ -8,7 +8,7 @@ import polars as pl
 from r2pipe import progress
 from r2pipe.design import Design
 from r2pipe.errors import DataError
-from r2pipe.fitting import limits, products
+from r2pipe.fitting import limits, wide
 from r2pipe.fitting.arrays import Floats, from_lists
 from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
 from r2pipe.fitting.solve import Extent, Moments
@@ -43,34 +43,32 @@ def first_pass(scanner: Scanner) -> Totals:
     """Sums on trust, and again without if a NaN or an infinity turns up."""
     progress.announce("Summing each group")
     for attempt in (replace(scanner, trusting=True), scanner):
-        if not (seen := survey(attempt)).finite:
-            continue
-        pairs = _pairs_for_sql(attempt, seen)
-        groups = attempt.engine.query(moments_query(attempt, seen.shift, pairs))
-        if groups["sums"].explode().is_finite().all():
-            break
+        if (seen := survey(attempt)).finite:
+            groups = _summed(attempt, seen)
+            if groups["sums"].explode().is_finite().all():
+                break
     limits.check_groups(scanner.design, groups.height)
-    return _totals(attempt, seen, pairs, _with_dropped(attempt, groups, seen.n_rows))
+    return _totals(attempt, seen, _with_dropped(attempt, groups, seen.n_rows))
 
 
-def moments_query(scanner: Scanner, shift: Floats, pairs: Pairs) -> str:
-    return scanner.render("moments", shift=shift.tolist(), pairs=pairs)
+def moments_query(scanner: Scanner, shift: Floats) -> str:
+    return scanner.render("moments", shift=shift.tolist(), pairs=_nonzero_pairs(scanner.design))
 
 
-def nonzero_pairs(design: Design) -> Pairs:
+def _nonzero_pairs(design: Design) -> Pairs:
     """No row has two levels of one category, so the products of their dummies need no summing."""
     category = [term.columns if term.form == "dummy" else i for i, term in enumerate(design.variables)]
     return [(i, j) for i, j in all_pairs(len(category)) if i == j or category[i] != category[j]]
 
 
-def _pairs_for_sql(scanner: Scanner, seen: Survey) -> Pairs:
-    """The products that the engine is to sum, and is now ready for: all, or none if BLAS is quicker."""
-    pairs = nonzero_pairs(scanner.design)
-    if not seen.scattered:
-        return [] if products.pays(scanner, len(pairs)) else pairs
-    aggregates = len(pairs) + 3 * len(scanner.design.measured)
-    scanner.engine.expect_groups(min(seen.n_rows // ROWS_PER_SLOT, MAX_SLOT_VALUES // aggregates))
-    return pairs
+def _summed(scanner: Scanner, seen: Survey) -> pl.DataFrame:
+    pairs = _nonzero_pairs(scanner.design)
+    if seen.scattered:
+        aggregates = len(pairs) + 3 * len(scanner.design.measured)
+        scanner.engine.expect_groups(min(seen.n_rows // ROWS_PER_SLOT, MAX_SLOT_VALUES // aggregates))
+    elif wide.pays(scanner, pairs):
+        return wide.moments(scanner, seen.shift, pairs)
+    return scanner.engine.query(moments_query(scanner, seen.shift))
 
 
 def _with_dropped(scanner: Scanner, groups: pl.DataFrame, n_rows: int) -> pl.DataFrame:
@@ -92,7 +90,7 @@ def _with_dropped(scanner: Scanner, groups: pl.DataFrame, n_rows: int) -> pl.Dat
     return groups.hstack(dropped)
 
 
-def _totals(scanner: Scanner, seen: Survey, pairs: Pairs, groups: pl.DataFrame) -> Totals:
+def _totals(scanner: Scanner, seen: Survey, groups: pl.DataFrame) -> Totals:
     design, names = scanner.design, _key_columns(scanner.design)
     keys = pl.DataFrame(height=groups.height)
     if names:
@@ -100,16 +98,13 @@ def _totals(scanner: Scanner, seen: Survey, pairs: Pairs, groups: pl.DataFrame) 
         order = keys.select(pl.arg_sort_by(names, nulls_last=True)).to_series()
         keys, groups = keys[order], groups[order]
         scanner = scanner.among(groups[names])
-    moments = read_moments(groups, len(seen.shift), pairs)
-    if not pairs:
-        moments.products = products.cross_products(scanner, seen.shift, moments.n)
     return Totals(
         scanner=scanner,
         keys=keys,
         n_dropped=groups["n_dropped"].to_numpy(),
         n_timed=floats(groups["n_timed"]) if design.time else np.zeros(groups.height),
         shift=seen.shift,
-        moments=moments,
+        moments=read_moments(groups, len(seen.shift), _nonzero_pairs(design)),
         low=from_lists(groups["low"], len(design.measured)),
         high=from_lists(groups["high"], len(design.measured)),
         min_weight=floats(groups["min_weight"]) if design.weight else np.ones(groups.height),

@@ -12,7 +12,7 @@ from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import R2PipeError
 from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.survey import survey
-from r2pipe.fitting.totals import moments_query, nonzero_pairs
+from r2pipe.fitting.totals import moments_query
 from r2pipe.pipeline.file_sources import read_source
 from r2pipe.pipeline.graph import Graph, Node
 from r2pipe.pipeline.steps import spec_of
@@ -63,7 +63,7 @@ class _Plan:
         rows = open_table(engine, self._stand_ins.get(name, relation))
         scanner = scanner_for(replace(rows, stable=True), spec_of(node))
         self._designs[node.name] = scanner.design
-        sql = engine.translate(moments_query(scanner, survey(scanner).shift, nonzero_pairs(scanner.design)))
+        sql = engine.translate(moments_query(scanner, survey(scanner).shift))
         if stand_in := self._stand_ins.get(name):
             sql = sql.replace(engine.quoted(Name(stand_in)), relation)
         return f"{sql}\n-- The later passes join these rows to each group's solution."
