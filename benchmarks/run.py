@@ -101,7 +101,9 @@ def fit():
 
 def keys():
     shapes = [(10 * M, 1000, 1), (10 * M, 1000, 5), (2 * M, 1000, 20)]
-    against_peers([Case(*shape, kind) for shape in shapes for kind in ("text", "two columns", "skewed")])
+    against_peers(
+        [Case(*shape, kind) for shape in shapes for kind in ("text", "long text", "two columns", "skewed")]
+    )
 
 
 def diagnostics():

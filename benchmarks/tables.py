@@ -11,7 +11,7 @@ class Case:
     rows: int
     groups: int
     terms: int
-    keys: str = "integer"  # Or "text", "two columns" or "skewed".
+    keys: str = "integer"  # Or "text", "long text", "two columns" or "skewed".
 
     def __str__(self):
         return f"{short(self.rows)}, {short(self.groups)}, {self.terms}" + f", {self.keys}" * (
@@ -36,6 +36,7 @@ class Case:
         g = pl.col("g")
         keys = {
             "text": {"g": pl.format("store-{}", g)},
+            "long text": {"g": pl.format("north-western store {}", g)},
             "two columns": {"g": g // 20, "h": pl.format("sku-{}", g % 20)},
         }
         return pl.DataFrame({"g": group, **x, "y": y}).with_columns(**keys.get(self.keys, {}))

@@ -15,7 +15,7 @@ from helpers import assert_same_results, close, exact_fit, sales
 from scipy import stats
 
 import r2pipe
-from r2pipe.fitting import codes, limits
+from r2pipe.fitting import limits, short_keys
 from r2pipe.schemas.results import (
     RESERVED_NAMES,
     RESULT_TABLES,
@@ -352,7 +352,6 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
     close(model.coefficients.filter(term="x")["p_value"], expected.pvalue)
 
 
-@pytest.mark.parametrize("numbered", [False, True])
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["winter", "unused", "spring"])])
 @pytest.mark.parametrize(
     "arguments",
@@ -363,12 +362,25 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
         {"where": "season < 'winter'"},
     ],
 )
-def test_labels_give_what_their_text_gives(monkeypatch, numbered, dtype, arguments):
+def test_labels_and_short_keys_give_what_plain_text_gives(monkeypatch, dtype, arguments):
     text = sales().with_columns(pl.col("season").replace("summer", None), blank=pl.lit(None, pl.String))
     labelled = text.cast({"season": dtype, "blank": dtype})
     labelled = pl.concat([labelled[:50], labelled[50:]], rechunk=False)
     expected = r2pipe.fit(text, "units", "price", **arguments)
-    monkeypatch.setattr(codes, "MIN_ROWS", 0 if numbered else codes.MIN_ROWS)
+    monkeypatch.setattr(short_keys, "MIN_ROWS", 0)
     model = r2pipe.fit(labelled, "units", "price", **arguments)
     assert_same_results(model, expected)
     close(model.predict(labelled)["pred"], expected.predict(text)["pred"])
+
+
+@pytest.mark.parametrize("longest", ["twelve bytes", "thirteen byte", "zwölf Zeiche"])
+def test_short_keys_stay_apart_and_come_back_as_they_were(monkeypatch, longest):
+    monkeypatch.setattr(short_keys, "MIN_ROWS", 0)
+    labels = ["", "\0", " ", "A", "a", "a\0", "a ", "ÿÿÿÿÿÿ", "😀", longest[:-1], longest]
+    rows = sales(len(labels) + 1, 6).with_columns(key=pl.Series([*labels, None]).gather(np.arange(72) // 6))
+    # Half of the keys are cut from longer ones, and the frame starts in the middle of its buffers.
+    cut = rows[1::2].with_columns((pl.col("key") + "-and then some more").str.head(-19))
+    model = r2pipe.fit(pl.concat([rows[::2], cut], rechunk=False)[1:], "units", "price", "key")
+    assert model.summary["key"].to_list() == [*sorted(labels), None]
+    assert model.summary["n_obs"].to_list() == [5] + [6] * len(labels)
+    assert model.summary["loo_r2"].null_count() == 0

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 from pydantic import ByteSize, TypeAdapter
 from sqlglot import exp
 
@@ -85,8 +86,8 @@ class DuckDBEngine(Engine):
                     self.execute(f"SET {setting} = {quote_text(before)}")
 
     def expect_groups(self, most: int) -> None:
-        # Integer keys within a range this long then index an array, which each thread allocates whole.
-        if (bits := most.bit_length() - 1) > self._setting("perfect_ht_threshold"):
+        # Integer keys of this many bits then index an array, and each thread has a whole one.
+        if (bits := (most // self.threads).bit_length() - 1) > self._setting("perfect_ht_threshold"):
             self.set_until_closed("perfect_ht_threshold", str(bits))
 
     @property
@@ -151,7 +152,7 @@ class DuckDBEngine(Engine):
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
     def upload(self, frame: pl.DataFrame) -> str:
-        return self.register(frame.to_arrow(compat_level=pl.CompatLevel.newest()))
+        return self.register(to_arrow(frame))
 
     def load(self, frame: pl.LazyFrame) -> str:
         frame.sink_parquet(path := self.scratch_file("rows.parquet"), compression="lz4")
@@ -241,6 +242,11 @@ class DuckDBEngine(Engine):
             f"CREATE OR REPLACE MACRO {name.sql}({parameters}) AS {'TABLE' if table else ''}\n{body}"
         )
         self.comment("MACRO TABLE" if table else "MACRO", name, comment, {})
+
+
+def to_arrow(frame: pl.DataFrame) -> pa.Table:
+    """In Polars' own layout, which needs no copy."""
+    return frame.to_arrow(compat_level=pl.CompatLevel.newest())
 
 
 @cache

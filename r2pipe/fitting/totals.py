@@ -11,12 +11,13 @@ from r2pipe.errors import DataError
 from r2pipe.fitting import limits, wide
 from r2pipe.fitting.arrays import Floats, from_lists
 from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
+from r2pipe.fitting.short_keys import as_text
 from r2pipe.fitting.solve import Extent, Moments
 from r2pipe.fitting.survey import Survey, survey
 
-# Room for a group that may not exist is worth it up to one for this many rows, and 64 MB a thread.
-ROWS_PER_SLOT = 32
-MAX_SLOT_VALUES = 4_000_000
+# Room for a group that may not exist is worth it up to one for this many rows, and 128 MB in all.
+ROWS_PER_SLOT = 16
+MAX_SLOT_VALUES = 8_000_000
 
 
 @dataclass
@@ -94,7 +95,7 @@ def _totals(scanner: Scanner, seen: Survey, groups: pl.DataFrame) -> Totals:
     design, names = scanner.design, _key_columns(scanner.design)
     keys = pl.DataFrame(height=groups.height)
     if names:
-        keys = pl.DataFrame([scanner.codes.decode(groups[name]) for name in names])
+        keys = groups.select(as_text(name) if name in scanner.stand_ins else name for name in names)
         order = keys.select(pl.arg_sort_by(names, nulls_last=True)).to_series()
         keys, groups = keys[order], groups[order]
         scanner = scanner.among(groups[names])

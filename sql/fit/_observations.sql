@@ -7,7 +7,8 @@ WITH r2pipe_source AS (
 terms AS (
     SELECT
         {% for key in design.keys %}
-        {{ "g%d_code" % loop.index0 if "g%d" % loop.index0 in numbered else m.key_value(key.column) }} AS g{{ loop.index0 }},
+        {% set g = "g%d" % loop.index0 %}
+        {{ stand_ins[g].alias if g in stand_ins else m.key_value(key.column) }} AS {{ g }},
         {% endfor %}
         {% for term in design.measured %}
         {% if loop.index0 < k or term.form == "dummy" %}
