@@ -24,6 +24,11 @@ def file_kind(path: str) -> str | None:
     return _FILE_KINDS.get(Path(path.lower().removesuffix(".gz")).suffix[1:])
 
 
+def names_a_file(text: str) -> bool:
+    """Whether the text is standard input or ends like a file's name, so that it is no table or query."""
+    return not is_query(text) and (text == "-" or file_kind(text) is not None)
+
+
 @dataclass(frozen=True)
 class Origin:
     """A source, with the connection that has it if it is a table or a query."""
@@ -36,7 +41,7 @@ class Origin:
     def is_file(self) -> bool:
         """Without a connection any text is a path. With one, only text that ends like a file's name is."""
         if isinstance(self.source, str) and self.connection is not None:
-            return not is_query(self.source) and (self.source == "-" or file_kind(self.source) is not None)
+            return names_a_file(self.source)
         return isinstance(self.source, str | os.PathLike)
 
     def described(self) -> dict[str, Any] | None:

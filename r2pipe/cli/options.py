@@ -97,9 +97,7 @@ def connection_for(source: str, database: str | None) -> Any:
     """The database to look for `source` in. A file needs none, so a project's is then not looked up."""
     from pathlib import Path
 
-    from r2pipe.origin import file_kind, is_query
+    from r2pipe.origin import is_query, names_a_file
 
-    is_file = not is_query(source) and (
-        source == "-" or file_kind(source) or Path(source).exists() or "/" in source
-    )
+    is_file = names_a_file(source) or (not is_query(source) and ("/" in source or Path(source).exists()))
     return None if is_file else Target.of(database, required=False).database

@@ -76,9 +76,7 @@ def _with_dropped(scanner: Scanner, groups: pl.DataFrame, n_rows: int) -> pl.Dat
     """The groups with n_dropped, and with those that have no usable row."""
     if groups["n"].sum() == n_rows:
         # Without keys, even an empty table gives a row.
-        return groups[:n_rows].hstack(
-            [pl.Series("n_dropped", np.zeros(min(groups.height, n_rows), np.int64))]
-        )
+        return groups.head(n_rows).with_columns(n_dropped=pl.lit(0, pl.Int64))
     dropped = scanner.run("dropped")
     if (weight := scanner.design.weight) and (negative := dropped.filter(pl.col("lightest") < 0)).height:
         raise DataError(

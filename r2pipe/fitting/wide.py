@@ -49,10 +49,9 @@ def moments(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFrame:
             products[group] += own @ own.T
 
     require_same_rows(n, floats(groups["n"]))
-    rows, columns = 1 + np.array([*((-1, j) for j in range(k)), *pairs]).T
-    return groups.with_columns(
-        sums=to_lists(products[:, rows, columns].T), low=to_lists(low), high=to_lists(high)
-    )
+    rows, columns = 1 + np.array(pairs).T
+    sums = np.hstack([products[:, 0, 1:], products[:, rows, columns]])
+    return groups.with_columns(sums=to_lists(sums.T), low=to_lists(low), high=to_lists(high))
 
 
 def _by_group(batch: pl.DataFrame, n_groups: int) -> tuple[Index, Index, Index, Floats]:
