@@ -88,8 +88,7 @@ class Model(Results):
         with open_rows(origin, scoring.needs_of(self.design), resources, whole=True) as opened:
             engine = opened.engine
             if engine.dialect == "duckdb":
-                batches = engine.batches(opened.select, scoring.batch_rows(self, len(opened.types)))
-                yield from scoring.score_frames(self, batches, on_extrapolation)
+                yield from scoring.score_frames(self, scoring.batches(self, opened), on_extrapolation)
             else:
                 with scoring.refusals():
                     yield from engine.batches(

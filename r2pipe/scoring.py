@@ -200,10 +200,19 @@ def refusals() -> Iterator[None]:
         raise ExtrapolationError("Refused a row" + str(error).partition(_REFUSAL)[2]) from None
 
 
-def batch_rows(results: Results, n_columns: int) -> int:
-    """Each batch plans the query and indexes the model anew, so it must outweigh both."""
-    width = n_columns + len(output_columns(results.design))
-    return max(BATCH_VALUES // width, 2 * results.scoring.height)
+def batches(results: Results, rows: Rows) -> Iterator[pl.DataFrame]:
+    """The rows in order. Scoring plans its query and indexes the model for each batch, so they are large."""
+    width = len(rows.types) + len(output_columns(results.design))
+    size = max(BATCH_VALUES // width, 2 * results.scoring.height)
+    parts = rows.engine.batches(rows.select, size)
+    batch = next(parts)
+    for part in parts:  # DuckDB ends a part at every row group.
+        if batch.height + part.height > size:
+            yield batch
+            batch = part
+        else:
+            batch = batch.vstack(part)
+    yield batch
 
 
 def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -> Iterator[pl.DataFrame]:

@@ -183,3 +183,12 @@ def test_rows_in_any_form(catchow):
     rows = pl.DataFrame({"SPEND": pl.Series([450, 900], dtype=pl.Int32), "note": ["a", "b"]})
     for form in (rows.lazy(), rows.to_pandas(), rows.to_arrow(), rows.to_arrow().to_reader()):
         assert catchow.predict(form).equals(catchow.predict(rows))
+
+
+def test_batches_span_a_files_row_groups_in_order(catchow, tmp_path, monkeypatch):
+    monkeypatch.setattr("r2pipe.scoring.BATCH_VALUES", 8 * 300_000)
+    rows = pl.DataFrame({"spend": np.linspace(200, 700, 500_000)})
+    rows.write_parquet(tmp_path / "new.parquet", row_group_size=50_000)
+    batches = list(catchow.predict_batches(tmp_path / "new.parquet"))
+    assert len(batches) == 2
+    close(pl.concat(batches)["pred"], catchow.predict(rows)["pred"])

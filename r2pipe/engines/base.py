@@ -153,7 +153,7 @@ class Engine(ABC):
         return self.query(self.render(template, **context))
 
     def batches(self, sql: str, rows: int) -> Iterator[pl.DataFrame]:
-        """The result in order and in bounded memory; at least one frame, so that its types are known."""
+        """The result in order, up to `rows` at a time; at least one frame, so that its types are known."""
         yield from self._batches(self.translate(sql), rows)
 
     @abstractmethod
