@@ -6,9 +6,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROUNDS = 7
-# A contender sits out the later rounds once it has had this many seconds.
-BUDGET = 4.0
+# Runs come in pairs or more, so that each contender also gets to start with its own memory warm.
+TURNS = 2
+RUNS_PER_TURN = 4
+# A contender sits out the later runs once it has had its share of this many seconds.
+BUDGET = 6.0
 
 
 @dataclass
@@ -25,21 +27,35 @@ def resident(field="VmHWM"):
 
 
 def race(contenders):
-    """Each one's best time over alternating rounds, and the most that it raised the process's memory."""
+    """Each one's best time over alternating turns, and the most that it raised the process's memory."""
     timings = {name: Timing() for name in contenders}
-    for _ in range(ROUNDS):
+    for turn in range(1, TURNS + 1):
         for name, work in contenders.items():
-            if (timing := timings[name]).spent > BUDGET:
-                continue
-            timing.result = None
-            gc.collect()
-            Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-            before, started = resident("VmRSS"), time.perf_counter()
-            timing.result = work()
-            elapsed = time.perf_counter() - started
-            timing.seconds, timing.spent = min(timing.seconds, elapsed), timing.spent + elapsed
-            timing.megabytes = max(timing.megabytes, resident() - before)
+            settle()
+            for _ in range(RUNS_PER_TURN):
+                if timings[name].spent < BUDGET * turn / TURNS:
+                    measure(work, timings[name])
     return timings
+
+
+def settle():
+    """Wait until the process is idle. Polars frees memory for a second after a query, at the next one's cost."""
+    for _ in range(50):
+        used = time.process_time()
+        time.sleep(0.15)
+        if time.process_time() - used < 0.002:
+            return
+
+
+def measure(work, timing):
+    timing.result = None
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, started = resident("VmRSS"), time.perf_counter()
+    timing.result = work()
+    elapsed = time.perf_counter() - started
+    timing.seconds, timing.spent = min(timing.seconds, elapsed), timing.spent + elapsed
+    timing.megabytes = max(timing.megabytes, resident() - before)
 
 
 def seconds(work):
