@@ -22,7 +22,8 @@ from r2pipe.sources.rows import Rows
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_text, render
 
-BATCH_VALUES = 10_000_000
+# Scoring a file in batches of this many values takes about 550 MB.
+BATCH_VALUES = 4_000_000
 # Rows are put back in order a run at a time if their runs are this long on average.
 SHORTEST_RUN = 1000
 _REFUSAL = "r2pipe refused a row"
