@@ -79,9 +79,8 @@ class DuckDBEngine(Engine):
         @self.cleanup.callback
         def restore() -> None:
             with suppress(EngineError):
-                self.execute(
-                    f"RESET {setting}"
-                )  # Setting the old value would leave it overriding a global one.
+                # Setting the old value would leave it overriding a global one.
+                self.execute(f"RESET {setting}")
                 if self._setting(setting) != before:
                     self.execute(f"SET {setting} = {quote_text(before)}")
 

@@ -129,9 +129,8 @@ class PostgresEngine(Engine):
         return name
 
     def view(self, native: str) -> str:
-        self._columns(
-            native := without_terminator(native, self.dialect)
-        )  # Only one SELECT can be a subquery.
+        native = without_terminator(native, self.dialect)
+        self._columns(native)  # Only one SELECT can be a subquery.
         return self._temporary("VIEW", f"AS {native}")
 
     def _temporary(self, kind: str, definition: str) -> str:
@@ -204,9 +203,8 @@ class PostgresEngine(Engine):
         else:
             grants = self._grants(name.sql)
             with self._views_set_aside(name):
-                self.execute_native(
-                    f"DROP {existing.kind} {name.sql} CASCADE"
-                )  # Only our temporary views are left.
+                # Only our temporary views are left.
+                self.execute_native(f"DROP {existing.kind} {name.sql} CASCADE")
                 self.execute_native("; ".join([f"{create}\n", *grants]))
         self.comment(kind, name, comment, column_comments)
         if kind == "table":

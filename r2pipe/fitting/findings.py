@@ -9,8 +9,6 @@ from r2pipe.fitting.rules import RULES, SIGNIFICANCE, Rule
 from r2pipe.schemas.results import Findings
 from r2pipe.spec import Spec
 
-_NONE = pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()})
-
 
 def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -> pl.DataFrame:
     """The findings table, with `gid` for the group."""
@@ -35,7 +33,7 @@ def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -
         if (rows := fired[rule.scope][str(i)]).any()
     ]
     if not found:
-        return _NONE
+        return pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()})
     return pl.concat(found).sort("gid", maintain_order=True).collect()
 
 

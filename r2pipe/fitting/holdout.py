@@ -32,7 +32,7 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> dict[str
     solution = training.solution
     # After a perfect fit, an error within round-off is no miss.
     sigma = np.where(solution.aliased[-1], solution.slack[-1] * np.sqrt(solution.min_weight), training.sigma)
-    found = scanner.over(
+    found = scanner.take(groups).over(
         "holdout",
         solution,
         {
@@ -43,7 +43,6 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> dict[str
             "half_width": training.t_critical * sigma,
             **{name: values[groups] for name, values in by_time.items()},
         },
-        groups=groups,
         part="held",
         aliased=np.flatnonzero(solution.aliased[:-1].any(axis=1)),
     )

@@ -84,11 +84,10 @@ def _checks(found: pl.DataFrame, fitted: Fitted) -> dict[str, Floats]:
 
 def _lone_rows(scanner: Scanner, fitted: Fitted, n_lone: Floats) -> pl.Series:
     groups = np.flatnonzero(n_lone)
-    found = scanner.over(
+    found = scanner.take(groups).over(
         "lone_rows",
         fitted.solution.take(groups),
         {"scale": fitted.scale[:, groups], "base_leverage": fitted.base_leverage[groups]},
-        groups=groups,
         lone_leverage=LONE_LEVERAGE,
     )
     return spread_over(found, groups, fitted.size)["lone"].list.sort()

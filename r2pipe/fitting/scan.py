@@ -70,13 +70,12 @@ class Scanner:
         basis: Basis,
         known: Mapping[str, Floats],
         *,
-        groups: Index | None = None,
         part: Literal["training", "held"] | None = None,
         **context: Any,
     ) -> pl.DataFrame:
         """Run a query on each row in its group's basis.
 
-        `basis` and `known` (further values or lists that the query reads) cover `groups`, by default all.
+        `known` has further values or lists that the query reads, like `basis` for each group.
         """
         values = {
             name: to_lists(array) if array.ndim == 2 else pl.Series(array, nan_to_null=True)
@@ -84,16 +83,16 @@ class Scanner:
         }
         return self.run(
             template,
-            **self.group_table(basis.center.shape[1], groups, **basis_columns(basis), **values),
+            **self.group_table(basis.center.shape[1], **basis_columns(basis), **values),
             lists={name: len(array) for name, array in known.items() if array.ndim == 2},
             scalars=[name for name, array in known.items() if array.ndim == 1],
             part=part,
             **context,
         )
 
-    def group_table(self, size: int, groups: Index | None = None, /, **columns: pl.Series) -> dict[str, Any]:
-        """Send the keys of `size` groups to the engine. Returns what a template needs to join them."""
-        keys = {f"group_{key.name}": key if groups is None else key.gather(groups) for key in self.keys}
+    def group_table(self, size: int, /, **columns: pl.Series) -> dict[str, Any]:
+        """Send the keys of the `size` groups to the engine. Returns what a template needs to join them."""
+        keys = {f"group_{key.name}": key for key in self.keys}
         table = pl.DataFrame({**keys, "gid": np.arange(size, dtype=np.int32), **columns})
         return {"groups": self.engine.upload(table), "nullable": [key.has_nulls() for key in keys.values()]}
 
@@ -101,9 +100,8 @@ class Scanner:
         """The moments of the given groups, in their own bases."""
         k = len(self.design.variables)
         known = {} if cutoff is None else {"cutoff": cutoff[groups]}
-        return read_moments(
-            self.over("refine", basis, known, groups=groups, pairs=all_pairs(k), **part), k, all_pairs(k)
-        )
+        found = self.take(groups).over("refine", basis, known, pairs=all_pairs(k), **part)
+        return read_moments(found, k, all_pairs(k))
 
 
 def basis_columns(basis: Basis) -> dict[str, pl.Series]:

@@ -46,7 +46,7 @@ def _sums(scanner: Scanner, fitted: Fitted, n_held: Floats) -> dict[str, Floats]
     }
     if (tied := np.flatnonzero(sums["ties"] > 0)).size:
         known = {name: values[..., tied] for name, values in known.items()}
-        merged = scanner.over("serial", fitted.solution.take(tied), known, groups=tied, merge=True)
+        merged = scanner.take(tied).over("serial", fitted.solution.take(tied), known, merge=True)
         for column in merged.drop("cutoff"):  # The holdout is a share of the rows, not of the times.
             sums[column.name][tied] = floats(column)
     return sums

@@ -12,7 +12,7 @@ from r2pipe.fitting.scan import Pairs, Scanner, floats, require_same_rows
 
 # A column costs NumPy, on its one thread, what this many aggregates cost on one of DuckDB's.
 AGGREGATES_PER_COLUMN = 4.5
-# 32 MB, however wide the model is.
+# At most 32 MB, however wide the model is.
 BATCH_VALUES = 4_000_000
 
 

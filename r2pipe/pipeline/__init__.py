@@ -23,9 +23,8 @@ def build(
 ) -> list[NodeResult]:
     """Build a project's nodes. If any fails, the others still run, and then BuildError is raised."""
     if folder := find_project(Path(project)):
-        with suppress(
-            OSError
-        ):  # A build that cannot even start must not leave the last one's success on file.
+        # A build that cannot even start must not leave the last one's success on file.
+        with suppress(OSError):
             (folder / RESULTS_FILE).unlink()
     with (secrets := Secrets()).hidden():
         graph = Graph(load_config(Path(project), vars or {}, secrets))
