@@ -15,8 +15,9 @@ from r2pipe.errors import (
 )
 
 if TYPE_CHECKING:
-    from r2pipe.api import diff, evaluate, fit, load, rollback, runs
+    from r2pipe.api import evaluate, fit
     from r2pipe.comparison import compare
+    from r2pipe.history import diff, load, rollback, runs
     from r2pipe.model import Model
     from r2pipe.pipeline import build
 
@@ -40,7 +41,12 @@ __all__ = [
     "runs",
 ]
 
-_HOMES = {"Model": "model", "build": "pipeline", "compare": "comparison"}
+_HOMES = {
+    "Model": "model",
+    "build": "pipeline",
+    "compare": "comparison",
+    **dict.fromkeys(["diff", "load", "rollback", "runs"], "history"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,30 +1,19 @@
-"""The functions of the `r2pipe` package."""
+"""The functions of the `r2pipe` package that read rows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import polars as pl
 
-from r2pipe import binding, comparison
-from r2pipe.engines import connect
 from r2pipe.evaluation import evaluate_rows
 from r2pipe.fitting import fit_rows
 from r2pipe.model import Model
 from r2pipe.origin import Origin
+from r2pipe.reading import Reading, ReadingOptions
+from r2pipe.settings import DEFAULT_LOCK_TIMEOUT, Resources, as_list, validated
 from r2pipe.sources import contracts, open_rows
-from r2pipe.spec import (
-    DEFAULT_LOCK_TIMEOUT,
-    Reading,
-    ReadingOptions,
-    Resources,
-    Spec,
-    StandardErrors,
-    as_list,
-    validated,
-)
-from r2pipe.store import runs as log
-from r2pipe.store.ownership import parse_name
-from r2pipe.store.publish import publish
+from r2pipe.spec import Spec, StandardErrors
+from r2pipe.terms import binding
 
 
 def fit(
@@ -101,41 +90,3 @@ def evaluate(
     origin = Origin(rows, connection, validated(Reading, **reading))
     with open_rows(origin, binding.needs([actual, predicted], keys), Resources()) as opened:
         return evaluate_rows(opened, actual, predicted, keys)
-
-
-def load(
-    database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
-) -> Model:
-    """A stored regression: the published run, or the one given."""
-    with connect(database, validated(Resources, lock_timeout=lock_timeout)) as engine:
-        return Model.of(log.read_run(engine, parse_name(name), run_id, database))
-
-
-def runs(database: Any, name: str | None = None, *, schema: str | None = None) -> pl.DataFrame:
-    """The run log of one regression or of a whole schema, oldest first."""
-    if name:
-        target = parse_name(name)
-        name, schema = target.base, target.schema or schema
-    with connect(database, Resources()) as engine:
-        return log.list_runs(engine, schema, name)
-
-
-def diff(database: Any, name: str, before: str | None = None, after: str | None = None) -> pl.DataFrame:
-    """What changed between two runs, by default the published one and the one before it."""
-    target = parse_name(name)
-    with connect(database, Resources()) as engine:
-        later = log.read_run(engine, target, after)
-        earlier = log.read_run(engine, target, before or log.previous_run(engine, target, later.run_id))
-    return comparison.diff(earlier, later)
-
-
-def rollback(
-    database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
-) -> Model:
-    """Publish an earlier run again, by default the one before the published one. No run is deleted."""
-    target = parse_name(name)
-    resources = validated(Resources, lock_timeout=lock_timeout)
-    with connect(database, resources, write=True, create=False) as engine, engine.transaction(target):
-        results = log.read_run(engine, target, run_id or log.previous_run(engine, target), database)
-        publish(engine, target, results)
-    return Model.of(results)

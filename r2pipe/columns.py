@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from r2pipe.errors import DataError, UsageError, suggest
-from r2pipe.spec import FileType
+from r2pipe.reading import FileType
 
 Kind = Literal["integer", "number", "boolean", "date", "timestamp", "text", "other"]
 

@@ -1,19 +1,23 @@
-"""Compares models of one outcome, and runs of one model."""
+"""Compares models of one outcome."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 from polars import col
 
+from r2pipe.aligning import (
+    SAME,
+    folded_by,
+    named_keys,
+    positional,
+    positions,
+    require_same_outcome,
+    with_common_keys,
+)
 from r2pipe.columns import fold
-from r2pipe.design import Term
 from r2pipe.errors import UsageError
 from r2pipe.results import Results
-from r2pipe.schemas.results import Changes, Comparison
-
-# Two sums over the same rows differ by far less than this.
-SAME = 1e-9
+from r2pipe.schemas.results import Comparison
 
 
 def compare(models: Mapping[str, Results]) -> pl.DataFrame:
@@ -29,8 +33,8 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
     models = {str(name): model for name, model in models.items()}
     (first_name, first), *others = models.items()
     for name, model in others:
-        _require_same_outcome(first_name, first, name, model)
-        if _by(model) != _by(first):
+        require_same_outcome(first_name, first, name, model)
+        if folded_by(model) != folded_by(first):
             raise UsageError(
                 f'"{first_name}" and "{name}" have different groups. Fit both with the same by, in the '
                 "same order."
@@ -38,8 +42,8 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
     if unchecked := [name for name, model in models.items() if not model.design.spec.diagnostics]:
         raise UsageError(f'"{unchecked[0]}" has no out-of-sample error to rank by. Fit it with diagnostics.')
 
-    keys = _positions(first)
-    rows = pl.concat(_with_common_keys([_measures(name, model) for name, model in models.items()], keys))
+    keys = positions(first)
+    rows = pl.concat(with_common_keys([_measures(name, model) for name, model in models.items()], keys))
     groups = rows.select("group", *keys).unique().sort("group", *keys, nulls_last=True)
     grid = groups.join(pl.DataFrame({"model": list(models)}), how="cross", maintain_order="left_right")
     rows = grid.join(rows, on=["group", *keys, "model"], how="left", nulls_equal=True, maintain_order="left")
@@ -70,116 +74,7 @@ def compare(models: Mapping[str, Results]) -> pl.DataFrame:
             ),
         )
     )
-    return Comparison.conform(rows, _named_keys(rows, first))
-
-
-def diff(before: Results, after: Results) -> pl.DataFrame:
-    """Groups and terms that came or went, and coefficients that moved by more than their errors allow."""
-    _require_same_outcome(f"run {before.run_id}", before, f"run {after.run_id}", after)
-    if _by(before) != _by(after):
-        raise UsageError(
-            f"The runs have different groups (by {list(before.design.spec.by)}, then by "
-            f"{list(after.design.spec.by)}), so no coefficient has a counterpart."
-        )
-    keys = _positions(after)
-    old, new = _with_common_keys([_positional(run.coefficients, run) for run in (before, after)], keys)
-    both = old.join(
-        new, on=["group", *keys, "term"], how="full", nulls_equal=True, coalesce=True, suffix="_after"
-    )
-
-    def absent(suffix: str) -> pl.Expr:
-        return col(f"run_id{suffix}").is_null().all().over("group", *keys)
-
-    def half_width(suffix: str) -> pl.Expr:
-        return ((col(f"conf_high{suffix}") - col(f"conf_low{suffix}")) / 2).fill_null(0)
-
-    step = col("estimate_after") - col("estimate")
-    allowed = (half_width("") ** 2 + half_width("_after") ** 2).sqrt() + SAME * col("estimate").abs()
-    z_value = step / (col("std_error") ** 2 + col("std_error_after") ** 2).sqrt()
-    whole_group = col("change").str.starts_with("group")
-    changes = (
-        both.with_columns(
-            change=pl.when(absent(""))
-            .then(pl.lit("group_added"))
-            .when(absent("_after"))
-            .then(pl.lit("group_removed"))
-            .when(col("estimate").is_null() & col("estimate_after").is_not_null())
-            .then(pl.lit("term_added"))
-            .when(col("estimate").is_not_null() & col("estimate_after").is_null())
-            .then(pl.lit("term_removed"))
-            .when(col("term").is_in(_rebased(before, after)))
-            .then(pl.lit("rebased"))
-            .when(step.abs() > allowed)
-            .then(pl.lit("moved")),
-            estimate_before="estimate",
-            z_value=pl.when(z_value.is_finite()).then(z_value),
-        )
-        .drop_nulls("change")
-        .with_columns(pl.when(~whole_group).then(col("term", "estimate_before", "estimate_after")))
-        .unique(["group", *keys, "term"])
-        .sort(*keys, "term", nulls_last=True)
-    )
-    return Changes.conform(changes, _named_keys(changes, after))
-
-
-def _rebased(before: Results, after: Results) -> list[str]:
-    """The terms that are measured from another reference level than they were, and so cannot be compared."""
-    references = {fold(category.name): category.reference for category in before.design.categories}
-    changed = [c for c in after.design.categories if references.get(fold(c.name), c.reference) != c.reference]
-    return ["(intercept)"] * bool(changed) + [term.name for category in changed for term in category.dummies]
-
-
-def _by(model: Results) -> list[str]:
-    return [fold(name) for name in model.design.spec.by]
-
-
-def _formula(term: Term) -> str:
-    """A term's SQL with its columns' names for their aliases, which differ between models."""
-    names = {column.alias: fold(column.name) for column in term.columns}
-    return re.sub(r"\bc\d+\b", lambda alias: names.get(alias[0], alias[0]), term.sql)
-
-
-def _require_same_outcome(name: str, model: Results, other_name: str, other: Results) -> None:
-    one, two = model.design.outcome, other.design.outcome
-    if fold(one.name) != fold(two.name) and _formula(one) != _formula(two):
-        raise UsageError(
-            f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. R² and errors are measured '
-            "against "
-            "each outcome's own spread, so they say nothing across outcomes. To compare, predict the same "
-            "quantity with each (pred_original undoes a logarithm) and pass both to evaluate."
-        )
-
-
-def _positions(model: Results) -> list[str]:
-    return [f"g{i}" for i in range(len(model.design.keys))]
-
-
-def _positional(table: pl.DataFrame, model: Results) -> pl.DataFrame:
-    """The table with keys g0, g1 and so on, and a constant `group` that serves when there are none."""
-    count = len(model.design.keys)
-    keys = [column.alias(position) for column, position in zip(table, _positions(model), strict=False)]
-    return pl.DataFrame([*keys, *table.get_columns()[count:]]).with_columns(group=0)
-
-
-def _with_common_keys(tables: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.DataFrame]:
-    """A key whose type differs between the tables becomes the wider number, or else text."""
-    common: dict[str, pl.DataType] = {}
-    for key in keys:
-        if len(dtypes := {table[key].dtype for table in tables}) > 1:
-            widest = (
-                pl.concat([table.select(key).clear() for table in tables], how="vertical_relaxed")
-                if all(d.is_numeric() for d in dtypes)
-                else None
-            )
-            common[key] = pl.String() if widest is None else widest[key].dtype
-    return [table.cast(common) for table in tables]  # type: ignore[arg-type]
-
-
-def _named_keys(table: pl.DataFrame, model: Results) -> list[pl.Series]:
-    return [
-        table[position].alias(name)
-        for position, name in zip(_positions(model), model.design.key_names, strict=True)
-    ]
+    return Comparison.conform(rows, named_keys(rows, first))
 
 
 def _measures(name: str, model: Results) -> pl.DataFrame:
@@ -187,7 +82,7 @@ def _measures(name: str, model: Results) -> pl.DataFrame:
     y = len(model.design.predictors)
     outcome = model.scoring.select("mean_weight", "outcome_mean", col("low", "high").list.get(y))
     return (
-        _positional(model.summary, model)
+        positional(model.summary, model)
         .hstack(outcome)
         .with_columns(
             model=pl.lit(name),

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
-from r2pipe.binding import Binder
 from r2pipe.errors import DataError
-from r2pipe.schemas.results import Evaluation
+from r2pipe.schemas.scoring import Evaluation
 from r2pipe.sources.rows import Rows
+from r2pipe.terms.binding import Binder
 
 
 def evaluate_rows(rows: Rows, actual: str, predicted: str, by: Sequence[str]) -> pl.DataFrame:
@@ -16,7 +16,7 @@ def evaluate_rows(rows: Rows, actual: str, predicted: str, by: Sequence[str]) ->
     keys = binder.keys(by)
     outcome, prediction = binder.term(actual, "actual"), binder.term(predicted, "predicted")
     binder.check_types()
-    source = engine.render("fit/source", relation=rows.relation, columns=binder.columns.values())
+    source = engine.render("terms/source", relation=rows.relation, columns=binder.columns.values())
     if not rows.stable:
         source = f"SELECT * FROM {engine.materialize(source)}"
     sums = engine.run("score/evaluate", source=source, keys=keys, actual=outcome, predicted=prediction)

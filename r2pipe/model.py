@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
-from r2pipe import scoring
 from r2pipe.engines import connect, dialect_of, is_spark
 from r2pipe.engines.base import BATCH_ROWS
 from r2pipe.errors import UsageError, require_extra
+from r2pipe.guard import scoring
 from r2pipe.origin import Origin
+from r2pipe.reading import Reading, ReadingOptions
 from r2pipe.report import explain, notebook
 from r2pipe.results import Results
+from r2pipe.settings import DEFAULT_LOCK_TIMEOUT, Resources, validated
 from r2pipe.sources import frames, open_rows
 from r2pipe.sources.tables import open_table
-from r2pipe.spec import DEFAULT_LOCK_TIMEOUT, Mode, Reading, ReadingOptions, Resources, Spec, validated
+from r2pipe.spec import Mode, Spec
 from r2pipe.store.ownership import parse_name
 from r2pipe.store.predictions import publish_predictions, stage
 from r2pipe.store.publish import publish, require_fitted

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from r2pipe.spec import Reading
+from r2pipe.reading import Reading
 
 _QUERY = re.compile(r"\s*(\(|--|/\*|(select|with|from|values|table|pivot|unpivot)[\s(*])", re.IGNORECASE)
 _FILE_KINDS = {

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from r2pipe.design import Design
 from r2pipe.origin import Origin
+from r2pipe.terms.design import Design
 
 
 def new_run_id() -> str:

@@ -1,57 +1,21 @@
-"""What to fit and how to read it: one validated definition for Python, the command line and YAML."""
+"""What to fit: one validated definition for Python, the command line and YAML."""
 
-import codecs
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
-from r2pipe.errors import UsageError, suggest
+from r2pipe.settings import Names, Settings, as_list
 
 DEFAULT_HOLDOUT = 0.2
-DEFAULT_LOCK_TIMEOUT = 60.0
 
 Mode = Literal["null", "flag", "error"]
 StandardErrors = Literal["classical", "hc1", "hc3"]
-FileType = Literal["text", "integer", "number", "date", "boolean"]
-
-
-def as_list(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-
-
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        super().__init__(f'unknown key "{key}". {suggest(key, known, most=30)}')
-        self.key = key
-
-
-class Settings(BaseModel):
-    """Frozen, and a misspelt key is an error that suggests the right one."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in values if isinstance(values, Mapping) else ():
-            if key not in known:
-                raise UnknownKeyError(str(key), known)
-        return values
 
 
 class Spec(Settings):
@@ -123,55 +87,3 @@ def _margin(amount: object) -> float | str:
     if not found:
         raise ValueError(f'"{amount}" is neither an amount of 0 or more nor a share such as "10%"')
     return f"{found[1]}%" if found[2] else float(found[1])
-
-
-class Reading(Settings):
-    """What a file cannot say about itself."""
-
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    types: dict[str, FileType] = {}
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str) -> str:
-        try:
-            return codecs.lookup(value).name
-        except LookupError:
-            raise ValueError(f'"{value}" is not a known encoding; try "cp1252" or "utf-16"') from None
-
-
-class ReadingOptions(TypedDict, total=False):
-    """`Reading`, as keyword arguments."""
-
-    sheet: str | None
-    encoding: str
-    decimal: str | None
-    date_order: str | None
-    types: Mapping[str, str]
-
-
-class Resources(Settings):
-    """What DuckDB may use, and how long to wait for another writer."""
-
-    threads: int | None = Field(default=None, ge=1)
-    memory_limit: str | None = Field(default=None, pattern=r"(?i)^[\d.]+ ?[kmgt]i?b$")
-    lock_timeout: float = Field(default=DEFAULT_LOCK_TIMEOUT, ge=0)
-
-
-S = TypeVar("S", bound=Settings)
-
-
-def validated(settings: type[S], /, **values: Any) -> S:
-    try:
-        return settings.model_validate(values)
-    except ValidationError as error:
-        raise UsageError(describe_problem(error.errors()[0])) from None
-
-
-def describe_problem(problem: ErrorDetails) -> str:
-    place = ".".join(str(part) for part in problem["loc"])
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{place}: {message}" if place else message

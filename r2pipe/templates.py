@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import r2pipe.sql
+from r2pipe.units import SECONDS_PER_DAY
 
 
 def quote_name(name: str) -> str:
@@ -29,6 +30,7 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.filters.update(name=quote_name, text=quote_text, double=double)
+_environment.globals.update(SECONDS_PER_DAY=SECONDS_PER_DAY)
 
 
 def render(template: str, /, **context: Any) -> str:

@@ -3,17 +3,11 @@
 Group columns come first in every table and differ by regression, so they are not declared here.
 """
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from functools import cache
-from typing import Any, ClassVar
-
-import pandera.polars as pa
 import polars as pl
-from pandera.errors import SchemaError
+from polars import col
 
-from r2pipe.errors import R2PipeError
-from r2pipe.schemas.checks import validation_on
+from r2pipe.schemas.scoring import Scoring
+from r2pipe.schemas.table import Table, optional, required
 
 FIT_STATUSES = ("ok", "too_few_rows", "constant_outcome", "no_usable_predictor", "numeric_failure")
 
@@ -28,82 +22,6 @@ RESERVED_NAMES = frozenset(
     threshold message rmse mae bias model comparable ranked_by best change estimate_before estimate_after z_value
     """.split()  # noqa: SIM905
 )
-
-col = pl.col
-
-
-def required(comment: str) -> Any:
-    return pa.Field(description=comment)
-
-
-def optional(comment: str) -> Any:
-    return pa.Field(description=comment, nullable=True)
-
-
-class Table(pa.DataFrameModel):
-    """A table of results. A subclass's docstring is the table's comment."""
-
-    # With the group columns, these identify a row.
-    _unique: ClassVar[tuple[str, ...]] = ()
-
-    @classmethod
-    def rules(cls) -> dict[str, pl.Expr]:
-        """What holds for every row, or is NULL."""
-        return {}
-
-    @classmethod
-    def conform(cls, frame: pl.DataFrame, keys: Iterable[pl.Series] = ()) -> pl.DataFrame:
-        """The keys and then this table's columns of `frame`, once they have passed validation."""
-        table = pl.DataFrame([*keys, *frame[list(_columns(cls))]])
-        try:
-            with validation_on():
-                _schema(cls).validate(table.lazy())
-        except SchemaError as error:
-            raise R2PipeError(f"The {cls.__name__} table breaks its rules: {_broken(cls, table)}") from error
-        return table
-
-    @classmethod
-    def dtypes(cls) -> Mapping[str, Any]:
-        return {name: column.dtype.type for name, column in _columns(cls).items()}
-
-    @classmethod
-    def comments(cls) -> dict[str, str]:
-        return {name: str(column.description) for name, column in _columns(cls).items()}
-
-
-@cache
-def _columns(table: type[Table]) -> Mapping[str, pa.Column]:
-    return dict(table.to_schema().columns)
-
-
-@cache
-def _schema(table: type[Table]) -> pa.DataFrameSchema:
-    # One check for everything: pandera runs a query for each column and check, which would double the
-    # time of a small fit.
-    return pa.DataFrameSchema(
-        checks=pa.Check(lambda data: not _broken(table, data.lazyframe.collect(engine="in-memory")))
-    )
-
-
-@cache
-def _rules(table: type[Table]) -> list[pl.Expr]:
-    floats = [name for name, dtype in table.dtypes().items() if dtype == pl.Float64]
-    finite = {"no NaN or infinity": pl.all_horizontal(col(floats).is_finite().all())} if floats else {}
-    return [rule.all().alias(name) for name, rule in (finite | table.rules()).items()]
-
-
-def _broken(table: type[Table], frame: pl.DataFrame) -> list[str]:
-    declared, columns = _columns(table), frame.get_columns()
-    keys, body = columns[: -len(declared)], frame[list(declared)]
-    for column, wanted in zip(columns[len(keys) :], declared.values(), strict=True):
-        if column.dtype != wanted.dtype.type or (column.has_nulls() and not wanted.nullable):
-            return [f"{column.name} is {wanted.dtype}{'' if wanted.nullable else ' and never NULL'}"]
-    identity = [*keys, *(body[name] for name in table._unique)]
-    rows = pl.DataFrame(identity or [pl.zeros(frame.height, eager=True)])
-    # Counting hashes is quicker, and only a collision needs the rows themselves.
-    if rows.hash_rows().n_unique() < frame.height and rows.n_unique() < frame.height:
-        return ["unique keys"]
-    return [rule.name for rule in body.select(_rules(table)) if not rule.item()]
 
 
 class Summary(Table):
@@ -221,54 +139,6 @@ class Findings(Table):
         return {"a known severity": col("severity").is_in(("warning", "info"))}
 
 
-class Scoring(Table):
-    """What scoring needs, one row per group. Its layout is internal."""
-
-    fit_status: str = required("As in the summary.")
-    center: list[float] = optional("The point that the terms and the outcome are measured from.")
-    factor: list[float] = optional("The strict lower triangle that decorrelates them, row by row.")
-    remainder: list[float] = optional("The mean of each decorrelated coordinate.")
-    scale: list[float] = optional("What gives each coordinate unit length; 0 for an aliased term.")
-    slack: list[float] = optional("How far from 0 an aliased term's coordinate may be.")
-    low: list[float] = optional("The minimum of each term and raw input.")
-    high: list[float] = optional("The maximum of each term and raw input.")
-    guard_low: list[float] = optional("The lowest value of each term to accept.")
-    guard_high: list[float] = optional("The highest value of each term to accept.")
-    seen: list[float] = optional("1 for each category level that the group has.")
-    lone: list[float] = optional("The unweighted leverage of each training row of leverage 1.")
-    base_leverage: float = optional("The leverage of the mean row.")
-    leverage_limit: float = optional("The largest unweighted leverage to accept.")
-    mean_weight: float = optional("The weight that a new row is taken to have.")
-    outcome_mean: float = optional("The mean outcome; 0 without an intercept.")
-    half_width: float = optional("The t quantile times sigma.")
-    smearing: float = optional("Duan's correction, when the outcome is a logarithm.")
-    signature: str = required("Identifies the scoring query that this row suits.")
-    run_id: str = required("The run that wrote this row.")
-
-    @classmethod
-    def rules(cls) -> dict[str, pl.Expr]:
-        ok = col("fit_status") == "ok"
-        guard = pl.all_horizontal(col("factor", "guard_low", "guard_high", "half_width").is_not_null())
-        return {"a guard exactly when ok": ok == guard}
-
-
-class Evaluation(Table):
-    """One row per group: how well predictions match actual values."""
-
-    n_obs: int = required("Rows with both values.")
-    n_dropped: int = required("Rows where either value is NULL, NaN or infinite.")
-    ss_tot: float = optional("Sum of squares of the actual values around their mean.")
-    ss_res: float = optional("Sum of squared errors.")
-    r2: float = optional("1 - ss_res / ss_tot. It can be negative, and is NULL for a constant outcome.")
-    rmse: float = optional("Root mean squared error.")
-    mae: float = optional("Mean absolute error.")
-    bias: float = optional("Mean of predicted less actual.")
-
-    @classmethod
-    def rules(cls) -> dict[str, pl.Expr]:
-        return {"R² at most 1": col("r2") <= 1, "no negative error": col("ss_res") >= 0}
-
-
 class Comparison(Table):
     """One row per group and model."""
 
@@ -290,45 +160,6 @@ class Comparison(Table):
     @classmethod
     def rules(cls) -> dict[str, pl.Expr]:
         return {"no winner unless comparable": col("comparable") | ~col("best")}
-
-
-class Changes(Table):
-    """One row per group, or group and term, that differs between two runs."""
-
-    _unique = ("term",)
-
-    change: str = required("group_added, group_removed, term_added, term_removed, rebased or moved.")
-    term: str = optional("The term, unless the whole group came or went.")
-    estimate_before: float = optional("Its estimate in the earlier run.")
-    estimate_after: float = optional("Its estimate in the later run.")
-    z_value: float = optional("The move, in standard errors of the difference.")
-
-
-class Runs(Table):
-    """One row per run of a regression, failed ones too."""
-
-    _unique = ("name", "run_id")
-
-    run_id: str = required("The run.")
-    name: str = required("The regression.")
-    status: str = required("success or failed.")
-    started_at: datetime = required("When the fit began, in UTC.")
-    finished_at: datetime = required("When the run was published or failed, in UTC.")
-    n_rows: int = optional("Rows read, dropped ones included.")
-    n_dropped: int = optional("Rows left out.")
-    n_groups: int = optional("Groups in the input.")
-    n_fitted: int = optional("Groups with fit_status ok.")
-    source: str = optional("The file or table that was fitted, as JSON.")
-    spec: str = optional("The arguments of the fit, as JSON.")
-    design: str = optional("The terms as SQL, as JSON. Its layout is internal.")
-    layout: str = optional("The suffix of the tables that hold this run's rows.")
-    format_version: int = required("The storage format.")
-    package_version: str = required("The r2pipe release that wrote the run.")
-    error: str = optional("Why the run failed.")
-
-    @classmethod
-    def rules(cls) -> dict[str, pl.Expr]:
-        return {"an error exactly when failed": (col("status") == "failed") == col("error").is_not_null()}
 
 
 # By the suffix that each has in the database.

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 import r2pipe
 from r2pipe.engines import connect
 from r2pipe.engines.base import Name
-from r2pipe.spec import Resources
+from r2pipe.settings import Resources
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -134,3 +134,11 @@ def design_matrix(frame, x, intercept=True):
     return np.column_stack(
         [np.ones(frame.height)] * intercept + [frame[name].cast(float).to_numpy() for name in x]
     )
+
+
+def orange_juice():
+    """Dominick's weekly orange juice sales, which are too large to keep here; see data/README.md."""
+    path = Path(os.environ.get("R2PIPE_DATA_DIR", DATA), "orange-juice.parquet")
+    if not path.exists():
+        pytest.skip("R2PIPE_DATA_DIR does not name a folder with orange-juice.parquet")
+    return path

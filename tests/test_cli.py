@@ -55,7 +55,7 @@ def test_every_argument_of_fit_reaches_it(cli):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "json"])
 def test_predict_streams_every_row_in_order(cli, suffix, monkeypatch):
-    monkeypatch.setattr("r2pipe.scoring.BATCH_VALUES", 8 * 2048)
+    monkeypatch.setattr("r2pipe.guard.scoring.BATCH_VALUES", 8 * 2048)
     cli(*FIT, *STORED, "--name=ads")
     pl.DataFrame({"spend": range(9000, 0, -1)}).write_csv("new.csv")
     run = cli("predict", "ads", "new.csv", *STORED, f"--output=out.{suffix}")

@@ -17,7 +17,8 @@ import r2pipe
 from r2pipe.cli import app
 from r2pipe.pipeline.config import load_config
 from r2pipe.pipeline.secrets import Secrets
-from r2pipe.schemas.results import RESULT_TABLES, Runs
+from r2pipe.schemas.results import RESULT_TABLES
+from r2pipe.schemas.runs import Runs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sql|sh|yaml|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)

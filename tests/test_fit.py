@@ -15,16 +15,10 @@ from helpers import assert_same_results, close, exact_fit, sales
 from scipy import stats
 
 import r2pipe
-from r2pipe.fitting import limits, short_keys
-from r2pipe.schemas.results import (
-    RESERVED_NAMES,
-    RESULT_TABLES,
-    Changes,
-    Comparison,
-    Evaluation,
-    Ranges,
-    Summary,
-)
+from r2pipe.fitting import limits
+from r2pipe.schemas.results import RESERVED_NAMES, RESULT_TABLES, Comparison, Ranges, Summary
+from r2pipe.schemas.runs import Changes
+from r2pipe.schemas.scoring import Evaluation
 
 ARGUMENTS = {"y": "ln(units)", "x": ["ln(price)", "promo"], "by": "store", "time": "week"}
 
@@ -362,20 +356,18 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
         {"where": "season < 'winter'"},
     ],
 )
-def test_labels_and_short_keys_give_what_plain_text_gives(monkeypatch, dtype, arguments):
+def test_labels_give_what_plain_text_gives(dtype, arguments):
     text = sales().with_columns(pl.col("season").replace("summer", None), blank=pl.lit(None, pl.String))
     labelled = text.cast({"season": dtype, "blank": dtype})
     labelled = pl.concat([labelled[:50], labelled[50:]], rechunk=False)
     expected = r2pipe.fit(text, "units", "price", **arguments)
-    monkeypatch.setattr(short_keys, "MIN_ROWS", 0)
     model = r2pipe.fit(labelled, "units", "price", **arguments)
     assert_same_results(model, expected)
     close(model.predict(labelled)["pred"], expected.predict(text)["pred"])
 
 
 @pytest.mark.parametrize("longest", ["twelve bytes", "thirteen byte", "zwölf Zeiche"])
-def test_short_keys_stay_apart_and_come_back_as_they_were(monkeypatch, longest):
-    monkeypatch.setattr(short_keys, "MIN_ROWS", 0)
+def test_similar_keys_stay_apart_and_come_back_as_they_were(longest):
     labels = ["", "\0", " ", "A", "a", "a\0", "a ", "ÿÿÿÿÿÿ", "😀", longest[:-1], longest]
     rows = sales(len(labels) + 1, 6).with_columns(key=pl.Series([*labels, None]).gather(np.arange(72) // 6))
     # Half of the keys are cut from longer ones, and the frame starts in the middle of its buffers.

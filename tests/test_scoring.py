@@ -186,7 +186,7 @@ def test_rows_in_any_form(catchow):
 
 
 def test_batches_span_a_files_row_groups_in_order(catchow, tmp_path, monkeypatch):
-    monkeypatch.setattr("r2pipe.scoring.BATCH_VALUES", 8 * 300_000)
+    monkeypatch.setattr("r2pipe.guard.scoring.BATCH_VALUES", 8 * 300_000)
     rows = pl.DataFrame({"spend": np.linspace(200, 700, 500_000)})
     rows.write_parquet(tmp_path / "new.parquet", row_group_size=50_000)
     batches = list(catchow.predict_batches(tmp_path / "new.parquet"))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from r2pipe.cli import fitting, projects, stored
+from r2pipe.cli import fitting, history, projects, reporting, scoring
 from r2pipe.cli.terminal import Notices, tell
 from r2pipe.errors import R2PipeError
 
@@ -18,14 +18,14 @@ app = typer.Typer(
 )
 for command in (
     fitting.fit,
-    stored.predict,
+    scoring.predict,
     fitting.evaluate,
-    stored.explain,
-    stored.report,
-    stored.compare,
-    stored.runs,
-    stored.diff,
-    stored.rollback,
+    reporting.explain,
+    reporting.report,
+    reporting.compare,
+    history.runs,
+    history.diff,
+    history.rollback,
     projects.init,
     projects.build,
 ):

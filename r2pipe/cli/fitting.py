@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import r2pipe
 from r2pipe.cli import options
+from r2pipe.cli.file_options import with_file_options
 from r2pipe.cli.options import Format, option
 from r2pipe.cli.terminal import progress_bar, tell
 from r2pipe.errors import DataError, UsageError
@@ -27,6 +28,7 @@ class Shown(StrEnum):
     findings = "findings"
 
 
+@with_file_options
 def fit(
     source: options.Source,
     y: Annotated[str, option("The outcome: a column or an expression.", "--y")],
@@ -58,11 +60,7 @@ def fit(
     threads: Annotated[int | None, option("DuckDB's threads.")] = None,
     memory_limit: Annotated[str | None, option("DuckDB's memory, as in 4GB. Beyond it, work spills.")] = None,
     lock_timeout: options.LockTimeout = 60,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = "utf-8",
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    types: options.Types = None,
+    **reading: Any,
 ) -> None:
     """Fit a regression for every group, and store it if given a name."""
     from r2pipe.cli import output
@@ -97,7 +95,7 @@ def fit(
             threads=threads,
             memory_limit=memory_limit,
             lock_timeout=lock_timeout,
-            **options.reading(sheet, encoding, decimal, date_order, types),
+            **reading,
         )
         if name:
             model.write(database, name, lock_timeout=lock_timeout)
@@ -132,6 +130,7 @@ def _outcome(model: "Model") -> str:
     return f"Fitted {model.n_fitted:,} of {model.summary.height:,} groups. {found}".strip()
 
 
+@with_file_options
 def evaluate(
     source: options.Source,
     actual: Annotated[str, option("The actual values: a column or an expression.")],
@@ -139,16 +138,11 @@ def evaluate(
     by: options.By = None,
     database: options.Database = None,
     format: options.Output = Format.table,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = "utf-8",
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    types: options.Types = None,
+    **reading: Any,
 ) -> None:
     """R² and errors of anyone's predictions, for every group."""
     from r2pipe.cli import output
 
-    reading = options.reading(sheet, encoding, decimal, date_order, types)
     connection = options.connection_for(source, database)
     with progress_bar():
         scores = r2pipe.evaluate(source, actual, predicted, by, connection=connection, **reading)

@@ -9,7 +9,7 @@ import typer
 from r2pipe.errors import UsageError
 
 if TYPE_CHECKING:
-    from r2pipe.spec import ReadingOptions
+    pass
 
 
 class Format(StrEnum):
@@ -33,29 +33,6 @@ RunId = Annotated[str | None, option("A stored run. Default: the published one."
 By = Annotated[list[str] | None, option("A group column. Repeat it for more.")]
 Output = Annotated[Format, option("How to print the rows. Default: table.", "--format")]
 LockTimeout = Annotated[float, option("Seconds to wait for another writer. Default: 60.")]
-
-Sheet = Annotated[str | None, option("The sheet of a workbook.")]
-Encoding = Annotated[str, option("The file's encoding. Default: utf-8.")]
-Decimal = Annotated[str | None, option("The decimal mark, if the file leaves it open.", metavar=".|,")]
-DateOrder = Annotated[
-    str | None, option("Day or month first, if the file leaves it open.", metavar="dmy|mdy")
-]
-Types = Annotated[
-    list[str] | None,
-    option("Read a column as text, integer, number, date or boolean.", "--type", metavar="COLUMN=TYPE"),
-]
-
-
-def reading(
-    sheet: str | None, encoding: str, decimal: str | None, date_order: str | None, types: list[str] | None
-) -> "ReadingOptions":
-    return {
-        "sheet": sheet,
-        "encoding": encoding,
-        "decimal": decimal,
-        "date_order": date_order,
-        "types": pairs("--type", types),
-    }
 
 
 def pairs(name: str, values: list[str] | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from r2pipe.engines.base import Engine
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import UsageError, require_extra
-from r2pipe.spec import Resources
+from r2pipe.settings import Resources
 
 
 def is_spark(value: Any) -> bool:

@@ -19,7 +19,7 @@ from sqlglot import exp
 from r2pipe import progress
 from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.errors import EngineError, StoreError, UsageError, first_line
-from r2pipe.spec import Resources
+from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
 
 # The oldest DuckDB that can open the files we create.

@@ -16,7 +16,7 @@ from sqlglot import exp
 from r2pipe.engines.base import SIGNED, Engine, Existing, Name
 from r2pipe.engines.dialects import without_terminator
 from r2pipe.errors import EngineError, StoreError, first_line
-from r2pipe.spec import Resources
+from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
 
 log = logging.getLogger("r2pipe")

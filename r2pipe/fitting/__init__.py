@@ -21,7 +21,9 @@ from r2pipe.fitting.statuses import statuses, worth_solving
 from r2pipe.fitting.totals import Totals, first_pass
 from r2pipe.origin import Origin
 from r2pipe.results import Results, new_run_id, now
-from r2pipe.schemas.results import Coefficients, Findings, Ranges, Scoring, Summary, Table
+from r2pipe.schemas.results import Coefficients, Findings, Ranges, Summary
+from r2pipe.schemas.scoring import Scoring
+from r2pipe.schemas.table import Table
 from r2pipe.sources.rows import Rows
 from r2pipe.spec import Spec
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from r2pipe.design import Design
 from r2pipe.fitting.arrays import Floats, Mask, defined, t_tails
 from r2pipe.fitting.fitted import Fitted
+from r2pipe.terms.design import Design
 
 INTERCEPT = "(intercept)"
 

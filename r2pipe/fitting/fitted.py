@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from r2pipe.design import Design
 from r2pipe.fitting.arrays import Floats, t_quantile
 from r2pipe.fitting.solve import Solution
+from r2pipe.terms.design import Design
 
 
 @dataclass(frozen=True)

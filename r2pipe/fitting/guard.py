@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from r2pipe.columns import fold
-from r2pipe.design import Design, Term
 from r2pipe.fitting.arrays import Floats, defined, to_lists
 from r2pipe.fitting.fitted import Fitted
 from r2pipe.fitting.scan import basis_columns
+from r2pipe.terms.design import Design, Term
 
 # A row is far from the data above this multiple of the largest training leverage. In simulation that
 # refuses under 1% of ordinary rows from n = 20 up, and 99% of rows that break a correlation of 0.95.

@@ -1,8 +1,8 @@
 """Refuses, early, a job that would run for hours or exhaust memory."""
 
-from r2pipe.design import Design
 from r2pipe.engines.duckdb import memory_at_hand
 from r2pipe.errors import UsageError
+from r2pipe.terms.design import Design
 
 # The queries grow with the square of this, and planning one takes several seconds at the limit.
 # From about 175, a group's sums outgrow one of DuckDB's 256 KiB blocks, and it crashes the process.

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from r2pipe.design import Column, Design
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
 from r2pipe.fitting.arrays import Floats, Index, from_lists, identity, nulls, to_lists
 from r2pipe.fitting.solve import Basis, Moments
+from r2pipe.terms.design import Design
 
 Pairs = list[tuple[int, int]]
 
@@ -24,8 +24,6 @@ class Scanner:
     engine: Engine
     source: str
     design: Design
-    # The columns that queries read in place of some keys; see short_keys.py.
-    stand_ins: Mapping[str, Column]
     height: int | None = None
     keys: Iterable[pl.Series] = ()
     # Take it that the plain columns hold no NaN or infinity, which spares a test of every value.
@@ -42,7 +40,6 @@ class Scanner:
             k=len(self.design.variables),
             w="w * " if self.design.weight else "",
             trusting=self.trusting,
-            stand_ins=self.stand_ins,
             **context,
         )
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from r2pipe.design import Design
 from r2pipe.fitting.arrays import Mask
 from r2pipe.fitting.solve import Solution
 from r2pipe.fitting.totals import Totals
+from r2pipe.terms.design import Design
 
 
 def worth_solving(design: Design, totals: Totals) -> Mask:

@@ -6,14 +6,13 @@ import numpy as np
 import polars as pl
 
 from r2pipe import progress
-from r2pipe.design import Design
 from r2pipe.errors import DataError
 from r2pipe.fitting import limits, wide
 from r2pipe.fitting.arrays import Floats, from_lists
 from r2pipe.fitting.scan import Pairs, Scanner, all_pairs, floats, read_moments
-from r2pipe.fitting.short_keys import as_text
 from r2pipe.fitting.solve import Extent, Moments
 from r2pipe.fitting.survey import Survey, survey
+from r2pipe.terms.design import Design
 
 # Room for a group that may not exist is worth it up to one for this many rows, and 128 MB in all.
 ROWS_PER_SLOT = 16
@@ -93,7 +92,7 @@ def _totals(scanner: Scanner, seen: Survey, groups: pl.DataFrame) -> Totals:
     design, names = scanner.design, _key_columns(scanner.design)
     keys = pl.DataFrame(height=groups.height)
     if names:
-        keys = groups.select(as_text(name) if name in scanner.stand_ins else name for name in names)
+        keys = groups.select(names)
         order = keys.select(pl.arg_sort_by(names, nulls_last=True)).to_series()
         keys, groups = keys[order], groups[order]
         scanner = scanner.among(groups[names])

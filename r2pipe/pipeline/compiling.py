@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from r2pipe import scoring
-from r2pipe.design import Design
 from r2pipe.engines import connect
 from r2pipe.engines.base import Engine, Name
 from r2pipe.engines.duckdb import DuckDBEngine
@@ -13,11 +11,13 @@ from r2pipe.errors import R2PipeError
 from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.survey import survey
 from r2pipe.fitting.totals import moments_query
+from r2pipe.guard import scoring
 from r2pipe.pipeline.file_sources import read_source
 from r2pipe.pipeline.graph import Graph, Node
 from r2pipe.pipeline.steps import spec_of
 from r2pipe.sources.tables import open_table
 from r2pipe.store.runs import public
+from r2pipe.terms.design import Design
 
 
 def compiled(graph: Graph, nodes: Sequence[Node]) -> Iterator[tuple[Node, str]]:

@@ -13,7 +13,7 @@ from r2pipe.errors import UsageError, first_line
 from r2pipe.pipeline.secrets import Secrets
 from r2pipe.pipeline.settings import ProjectSettings
 from r2pipe.pipeline.templating import Templating
-from r2pipe.spec import UnknownKeyError, describe_problem
+from r2pipe.settings import UnknownKeyError, describe_problem
 
 FILE = "r2pipe.yml"
 # These are stored with the results, where a secret must never be.

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from r2pipe.binding import Binder
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError
 from r2pipe.pipeline.settings import Test
 from r2pipe.results import Results
 from r2pipe.sources.frames import open_frame
 from r2pipe.sources.rows import Rows
+from r2pipe.terms.binding import Binder
 
 EXAMPLE_COLUMNS = 4
 

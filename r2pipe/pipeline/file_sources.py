@@ -13,9 +13,9 @@ from r2pipe.columns import Needs, Use, find_column, fold
 from r2pipe.engines.base import Engine
 from r2pipe.origin import Origin
 from r2pipe.pipeline.graph import Graph, Node
+from r2pipe.reading import Reading
 from r2pipe.sources import contracts, open_rows
 from r2pipe.sources.rows import Rows
-from r2pipe.spec import Reading
 from r2pipe.templates import quote_name
 
 

@@ -13,8 +13,8 @@ from r2pipe.errors import UsageError, suggest
 from r2pipe.pipeline import user_code
 from r2pipe.pipeline.config import Config, read_text
 from r2pipe.pipeline.settings import ModelSettings
+from r2pipe.settings import as_list, validated
 from r2pipe.sources.contracts import as_schema
-from r2pipe.spec import as_list, validated
 from r2pipe.store.ownership import parse_name
 from r2pipe.store.publish import PUBLIC_SUFFIXES
 

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from r2pipe.spec import Mode, Reading, Resources, Settings, Spec
+from r2pipe.reading import Reading
+from r2pipe.settings import Resources, Settings
+from r2pipe.spec import Mode, Spec
 
 
 class Test(Settings):

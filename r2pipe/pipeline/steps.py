@@ -5,7 +5,6 @@ from typing import Literal
 
 import polars as pl
 
-from r2pipe import binding
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError, EngineError, first_line
 from r2pipe.fitting import fit_rows
@@ -24,6 +23,7 @@ from r2pipe.spec import Spec
 from r2pipe.store import predictions, runs
 from r2pipe.store.ownership import replace_relation
 from r2pipe.store.publish import publish, require_fitted
+from r2pipe.terms import binding
 
 
 @dataclass

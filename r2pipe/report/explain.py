@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 from polars import col
 
-from r2pipe.design import Design, Term
 from r2pipe.report.groups import Group, Groups, Record
 from r2pipe.report.wording import count, listed, number, percent, value_of
 from r2pipe.results import Results
+from r2pipe.terms.design import Design, Term
 
 Sections = dict[str, list[str]]
 

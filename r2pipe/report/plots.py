@@ -15,10 +15,10 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from r2pipe.design import Design, Term
 from r2pipe.report.explain import main_terms
 from r2pipe.report.points import Drawing, axis_of
 from r2pipe.results import Results
+from r2pipe.terms.design import Design, Term
 
 Panel = Callable[[Axes], None]
 

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from r2pipe import binding, scoring
-from r2pipe.design import Design, Term
 from r2pipe.errors import R2PipeError
 from r2pipe.fitting.arrays import from_lists
 from r2pipe.fitting.prepare import scanner_for
 from r2pipe.fitting.residuals import LONE_LEVERAGE
 from r2pipe.fitting.scan import Scanner, floats, stored_basis
+from r2pipe.guard import scoring
 from r2pipe.results import Results
+from r2pipe.settings import Resources
 from r2pipe.sources import open_rows
-from r2pipe.spec import Resources
+from r2pipe.terms import binding
+from r2pipe.terms.design import Design, Term
+from r2pipe.units import SECONDS_PER_DAY
 
 MOST_POINTS = 400
 MOST_INFLUENTIAL = 10
@@ -117,7 +119,7 @@ def _curves(results: Results, positions: list[int]) -> Sequence[pl.DataFrame | N
     x = pl.Series("x", np.linspace(low, high, CURVE_POINTS).T.ravel())
     values = x
     if term.kind in ("date", "timestamp"):
-        values = (x * 86_400_000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        values = (x * SECONDS_PER_DAY * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
     elif term.kind == "boolean":
         values = (x := x.round()) > 0
     keys = table[np.repeat(np.arange(table.height), CURVE_POINTS)]

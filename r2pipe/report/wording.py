@@ -3,7 +3,8 @@
 import math
 from datetime import datetime, timedelta
 
-from r2pipe.design import Term
+from r2pipe.terms.design import Term
+from r2pipe.units import SECONDS_PER_DAY
 
 EPOCH = datetime(1970, 1, 1)
 
@@ -29,7 +30,7 @@ def count(n: int, noun: str) -> str:
 def value_of(term: Term, value: float) -> str:
     if term.kind not in ("date", "timestamp") or not -700_000 < value < 2_900_000:
         return number(value, 6).replace(",", "")
-    moment = EPOCH + timedelta(seconds=round(value * 86_400))
+    moment = EPOCH + timedelta(seconds=round(value * SECONDS_PER_DAY))
     return str(moment.date() if term.kind == "date" else moment)
 
 

@@ -9,9 +9,9 @@ from r2pipe.columns import Needs, Use
 from r2pipe.engines import connect, is_spark
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.origin import Origin
+from r2pipe.settings import Resources
 from r2pipe.sources import files, frames, tables
 from r2pipe.sources.rows import Rows
-from r2pipe.spec import Resources
 
 
 @contextmanager

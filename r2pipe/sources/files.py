@@ -16,12 +16,12 @@ from r2pipe.columns import Needs
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError, first_line, suggest
 from r2pipe.origin import file_kind
+from r2pipe.reading import Reading
 from r2pipe.sources.delimited import read_delimited
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.text import TextTable
 from r2pipe.sources.typed import typed_table
 from r2pipe.sources.workbook import read_workbook
-from r2pipe.spec import Reading
 from r2pipe.templates import quote_text, render
 
 

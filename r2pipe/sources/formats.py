@@ -8,8 +8,8 @@ import polars as pl
 from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError
+from r2pipe.reading import Reading
 from r2pipe.sources.text import TextTable
-from r2pipe.spec import Reading
 
 # Tried in order. The formats of one step are rivals: if both fit and they disagree, the file is ambiguous.
 _NUMBERS = [("integer",), ("point", "comma")]

@@ -74,7 +74,7 @@ def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:
     # DuckDB reads labels as text, and groups by them faster than by the text itself.
     frame = frame.cast(_WIDER)  # type: ignore[arg-type]
     rows = Rows.of(engine, engine.upload(frame), "the frame")
-    return replace(rows, frame=frame, dtypes=labelled, height=frame.height)
+    return replace(rows, dtypes=labelled, height=frame.height)
 
 
 def for_sql(frame: Frame) -> Frame:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from r2pipe.design import Key
 from r2pipe.engines.base import Engine
+from r2pipe.terms.design import Key
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,6 @@ class Rows:
     from_text: bool = False
     # The number of rows, where that is known without counting.
     height: int | None = None
-    # The rows themselves, if they came as a frame.
-    frame: pl.DataFrame | None = None
     # Polars' Enum and Categorical columns, which SQL sees as text.
     dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError
+from r2pipe.reading import Reading
 from r2pipe.sources.formats import WITH_TIME, FormatChooser, TextColumn, UnsettledError
 from r2pipe.sources.text import UNREAD, TextTable
-from r2pipe.spec import Reading
 from r2pipe.templates import quote_name
 
 SAMPLE_ROWS = 20_000

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from r2pipe.binding import DOUBLE_PRECISION
 from r2pipe.engines.base import Existing, Name
 from r2pipe.engines.duckdb import DuckDBEngine
+from r2pipe.guard.scoring import Guard, scoring_query
 from r2pipe.results import Results
-from r2pipe.scoring import Guard, scoring_query
 from r2pipe.store.ownership import SHARED, marked, regression
 from r2pipe.store.runs import public
+from r2pipe.terms.binding import DOUBLE_PRECISION
 
 R2_SCORE = "r2_score"
 # An error about a missing view is all that a macro can say from another catalog, so the name says it.

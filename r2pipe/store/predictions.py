@@ -1,7 +1,7 @@
 """Scored rows as a table in the database."""
 
-from r2pipe import scoring
 from r2pipe.engines.base import Name
+from r2pipe.guard import scoring
 from r2pipe.results import Results
 from r2pipe.sources.rows import Rows
 from r2pipe.store.ownership import replace_relation

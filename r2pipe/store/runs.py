@@ -7,15 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from r2pipe.design import Design
 from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.errors import StoreError, UsageError, suggest
 from r2pipe.origin import Origin
+from r2pipe.reading import Reading
 from r2pipe.results import Results, now
-from r2pipe.schemas.results import RESULT_TABLES, Runs
-from r2pipe.spec import Reading, Spec
+from r2pipe.schemas.results import RESULT_TABLES
+from r2pipe.schemas.runs import Runs
+from r2pipe.spec import Spec
 from r2pipe.store.ownership import SHARED, claim, ensure_schema, marked, regression
 from r2pipe.templates import quote_text
+from r2pipe.terms.design import Design
 
 FORMAT_VERSION = 1
 RUNS = "r2pipe_runs"

@@ -8,7 +8,7 @@ terms AS (
     SELECT
         {% for key in design.keys %}
         {% set g = "g%d" % loop.index0 %}
-        {{ stand_ins[g].alias if g in stand_ins else m.key_value(key.column) }} AS {{ g }},
+        {{ m.key_value(key.column) }} AS {{ g }},
         {% endfor %}
         {% for term in design.measured %}
         {% if loop.index0 < k or term.form == "dummy" %}

@@ -3,7 +3,7 @@
 {% if term.kind == "date" %}
 try(CAST(DATE '1970-01-01' + CAST(floor({{ value }}) AS INTEGER) AS VARCHAR))
 {%- elif term.kind == "timestamp" %}
-try(CAST(epoch_ms(CAST(round({{ value }} * 86400000) AS BIGINT)) AS VARCHAR))
+try(CAST(epoch_ms(CAST(round({{ value }} * {{ 1000 * SECONDS_PER_DAY }}) AS BIGINT)) AS VARCHAR))
 {%- else %}
 printf('%.{{ 15 if term.form == "column" and term.precision < 1e-9 or term.kind == "integer" else 7 }}g', {{ value }})
 {%- endif %}

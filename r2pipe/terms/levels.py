@@ -1,31 +1,30 @@
-"""Finds the levels of the categorical columns."""
+"""The levels of the categorical columns, and which of them is the reference."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
-from r2pipe.design import Category, Design, Level
 from r2pipe.errors import UsageError, suggest
-from r2pipe.fitting import limits
-from r2pipe.fitting.scan import Scanner
+from r2pipe.sources.rows import Rows
 from r2pipe.templates import quote_text
+from r2pipe.terms.design import Category, Design, Level
 
 
-def with_levels(scanner: Scanner) -> Design:
-    design = scanner.design
+def with_levels(design: Design, rows: Rows, values: Sequence[pl.Series]) -> Design:
+    """`values` has the distinct values of each category among the usable `rows`."""
     categories: list[Category] = []
-    for category, reference in zip(design.categories, design.spec.categorical.values(), strict=True):
-        levels = _levels(scanner, category)
+    for category, found, reference in zip(
+        design.categories, values, design.spec.categorical.values(), strict=True
+    ):
+        levels = _levels(category, found)
         # As in R, the first categorical keeps all its levels when there is no intercept to absorb one.
         if levels and (design.spec.intercept or categories or reference is not None):
             reference = _reference(category, [level.label for level in levels], reference)
         categories.append(category.model_copy(update={"levels": levels, "reference": reference}))
-    design = design.model_copy(update={"categories": tuple(categories)})
-    limits.check_terms(design, scanner.engine.dialect)
-    return design
+    return design.model_copy(update={"categories": tuple(categories)})
 
 
-def _levels(scanner: Scanner, category: Category) -> tuple[Level, ...]:
-    found = scanner.run("levels", category=category, limit=limits.MAX_TERMS + 1).to_series()
-    limits.check_levels(category.name, len(found))
+def _levels(category: Category, found: pl.Series) -> tuple[Level, ...]:
     kind = category.column.kind
     sql_type = "TIMESTAMP" if kind == "timestamp" else category.column.type
     labels = found.sort().cast(pl.String)

@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from r2pipe.columns import TYPE_PATTERNS, Kind, Needs, Use, comparable_kinds, find_column, fold, kind_of
-from r2pipe.design import Column, Design
 from r2pipe.engines.base import Engine
 from r2pipe.engines.dialects import DIALECTS, table_name, translate
 from r2pipe.engines.duckdb import DuckDBEngine
@@ -21,6 +20,7 @@ from r2pipe.sources import frames
 from r2pipe.sources.rows import Rows
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_text, render
+from r2pipe.terms.design import Column, Design
 
 # Scoring a file in batches of this many values takes about 550 MB.
 BATCH_VALUES = 4_000_000

@@ -7,20 +7,20 @@ from typing import Literal
 
 from sqlglot import exp
 
-from r2pipe import expressions
 from r2pipe.columns import Kind, Needs, Use, find_column, fold, kind_of, match_column
-from r2pipe.design import Category, Column, Design, Key, Term
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import EngineError, UsageError, suggest
 from r2pipe.schemas.inputs import check_roles
 from r2pipe.schemas.results import RESERVED_NAMES
 from r2pipe.spec import Spec
 from r2pipe.templates import double, quote_name
+from r2pipe.terms import expressions
+from r2pipe.terms.design import Category, Column, Design, Key, Term
+from r2pipe.units import SECONDS_PER_DAY
 
 # The relative round-off that a value may carry from the few operations that made it.
 DOUBLE_PRECISION = 32 * sys.float_info.epsilon
 FLOAT_PRECISION = 4 * 2.0**-23
-SECONDS_PER_DAY = 86_400
 
 
 def needs(

@@ -1,0 +1,67 @@
+"""Lines up the tables of two fits by group."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from r2pipe.columns import fold
+from r2pipe.errors import UsageError
+from r2pipe.results import Results
+from r2pipe.terms.design import Term
+
+# Two sums over the same rows differ by far less than this.
+SAME = 1e-9
+
+
+def folded_by(model: Results) -> list[str]:
+    return [fold(name) for name in model.design.spec.by]
+
+
+def _formula(term: Term) -> str:
+    """A term's SQL with its columns' names for their aliases, which differ between models."""
+    names = {column.alias: fold(column.name) for column in term.columns}
+    return re.sub(r"\bc\d+\b", lambda alias: names.get(alias[0], alias[0]), term.sql)
+
+
+def require_same_outcome(name: str, model: Results, other_name: str, other: Results) -> None:
+    one, two = model.design.outcome, other.design.outcome
+    if fold(one.name) != fold(two.name) and _formula(one) != _formula(two):
+        raise UsageError(
+            f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. R² and errors are measured '
+            "against "
+            "each outcome's own spread, so they say nothing across outcomes. To compare, predict the same "
+            "quantity with each (pred_original undoes a logarithm) and pass both to evaluate."
+        )
+
+
+def positions(model: Results) -> list[str]:
+    return [f"g{i}" for i in range(len(model.design.keys))]
+
+
+def positional(table: pl.DataFrame, model: Results) -> pl.DataFrame:
+    """The table with keys g0, g1 and so on, and a constant `group` that serves when there are none."""
+    count = len(model.design.keys)
+    keys = [column.alias(position) for column, position in zip(table, positions(model), strict=False)]
+    return pl.DataFrame([*keys, *table.get_columns()[count:]]).with_columns(group=0)
+
+
+def with_common_keys(tables: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.DataFrame]:
+    """A key whose type differs between the tables becomes the wider number, or else text."""
+    common: dict[str, pl.DataType] = {}
+    for key in keys:
+        if len(dtypes := {table[key].dtype for table in tables}) > 1:
+            widest = (
+                pl.concat([table.select(key).clear() for table in tables], how="vertical_relaxed")
+                if all(d.is_numeric() for d in dtypes)
+                else None
+            )
+            common[key] = pl.String() if widest is None else widest[key].dtype
+    return [table.cast(common) for table in tables]  # type: ignore[arg-type]
+
+
+def named_keys(table: pl.DataFrame, model: Results) -> list[pl.Series]:
+    return [
+        table[position].alias(name)
+        for position, name in zip(positions(model), model.design.key_names, strict=True)
+    ]

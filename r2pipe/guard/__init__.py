@@ -1,0 +1,1 @@
+"""What is stored for scoring, and the query that scores new rows."""

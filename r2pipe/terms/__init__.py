@@ -1,0 +1,1 @@
+"""A spec and a source's columns become a design: its terms, categories and keys as SQL."""
