@@ -1,5 +1,6 @@
 """Renders the queries in sql/. They are in DuckDB's dialect; other engines translate them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ def double(value: float) -> str:
     return f"CAST('{float(value)!r}' AS DOUBLE)"
 
 
+def prefixed(suffixes: Iterable[object], prefix: str) -> list[str]:
+    """Numbered columns: `range(2) | prefixed("z")` is z0 and z1."""
+    return [f"{prefix}{suffix}" for suffix in suffixes]
+
+
 _environment = Environment(
     loader=FileSystemLoader(Path(r2pipe.sql.__file__).parent),
     undefined=StrictUndefined,
@@ -29,9 +35,13 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters.update(name=quote_name, text=quote_text, double=double)
+_environment.filters.update(name=quote_name, text=quote_text, double=double, prefixed=prefixed)
 _environment.globals.update(SECONDS_PER_DAY=SECONDS_PER_DAY)
 
 
 def render(template: str, /, **context: Any) -> str:
+    from r2pipe.engines.dialects import dialect_named
+
+    if "dialect" in context:
+        context["dialect"] = dialect_named(context["dialect"])
     return _environment.get_template(f"{template}.sql").render(context).strip()

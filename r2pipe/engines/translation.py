@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import sqlglot
-from sqlglot import TokenType, exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot import exp
 
-from r2pipe.engines.overrides import OVERRIDES
 from r2pipe.errors import UsageError
 
-DIALECTS = ("duckdb", "postgres", "spark")
+if TYPE_CHECKING:
+    from r2pipe.engines.dialects import Dialect
 
 _DATE_PARTS: dict[type[exp.Expr], str] = {
     exp.Year: "year", exp.Quarter: "quarter", exp.Month: "month", exp.Week: "week", exp.WeekOfYear: "week",
@@ -48,32 +46,13 @@ _FENCED_STEPS = (
 Native = Callable[..., exp.Expr]
 
 
-def table_name(text: str, dialect: str) -> exp.Table:
-    """A table's name as a user types it, with letter case folded as that database folds it."""
-    try:
-        table = exp.to_table(text, dialect=dialect)
-    except SqlglotError:
-        table = exp.table_(text, quoted=True)
-    return normalize_identifiers(table, dialect=dialect)
-
-
-def without_terminator(native: str, dialect: str) -> str:
-    """A query without the semicolons at its end, and any comment after them."""
-    with suppress(SqlglotError):  # The database will word the complaint better.
-        tokens = sqlglot.tokenize(native, read=dialect)
-        while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
-            native = native[: tokens.pop().start]
-    return native.strip()
-
-
 @lru_cache(maxsize=64)
-def translate(sql: str, dialect: str) -> str:
-    if dialect == "duckdb":
-        return sql
+def translate(sql: str, target: "Dialect") -> str:
+    dialect = target.name
 
     def native(name: str, *arguments: exp.Expr | str) -> exp.Expr:
         texts = [each if isinstance(each, str) else each.sql(dialect) for each in arguments]
-        return exp.Var(this=OVERRIDES[name][dialect].format(*texts, all=", ".join(texts)))
+        return exp.Var(this=target.spellings[name].format(*texts, all=", ".join(texts)))
 
     tree = sqlglot.parse_one(sql, read="duckdb")
     # Indenting would change a name or a value that holds a line break.
@@ -209,4 +188,4 @@ def _corrected(node: exp.Expr, note: _Note, native: Native, dialect: str) -> exp
 def _date_part(part: str, value: exp.Expr, native: Native) -> exp.Expr:
     if part not in _DATE_PARTS.values():
         raise UsageError(f"The date part {part} is supported on DuckDB only. Compute it as a column first.")
-    return native(part, value) if part in OVERRIDES else native("part", value, part.upper())
+    return native(part, value) if part in ("dow", "isodow") else native("part", value, part.upper())

@@ -1,0 +1,29 @@
+"""DuckDB's SQL, in which every query is written."""
+
+from collections.abc import Iterable
+
+from r2pipe.engines.dialects.base import Dialect
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+
+    in_process = True
+    typeof_names_fields = True
+
+    # Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
+    join_fence = "OFFSET 0"
+    # Otherwise DuckDB moves the step's work past the join, and does it for every row.
+    materialized = "MATERIALIZED"
+
+    def all_finite(self, values: Iterable[str]) -> str:
+        # One test of the sum settles nearly every row, at a fraction of the cost.
+        values = list(values)
+        each = super().all_finite(values)
+        return f"(isfinite({' + '.join(values)}) OR {each})" if len(values) > 1 else each
+
+    def whole_row(self, alias: str) -> str:
+        return "struct_pack(*COLUMNS(*))"
+
+    def translate(self, sql: str) -> str:
+        return sql
