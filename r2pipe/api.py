@@ -45,23 +45,8 @@ def fit(
     `source` is a frame, a DuckDB relation, a file or a glob; with `connection`, a table name or a SELECT.
     `y` and `x` are column names or row-wise SQL expressions. docs/fitting.md describes every argument.
     """
-    spec = validated(
-        Spec,
-        y=y,
-        x=x,
-        by=by,
-        time=time,
-        categorical=categorical,
-        weight=weight,
-        where=where,
-        min_rows=min_rows,
-        intercept=intercept,
-        level=level,
-        se=se,
-        holdout=holdout,
-        margin=margin,
-        diagnostics=diagnostics,
-    )
+    given = locals()
+    spec = validated(Spec, **{name: given[name] for name in Spec.model_fields})
     resources = validated(Resources, threads=threads, memory_limit=memory_limit, lock_timeout=lock_timeout)
     origin = Origin(source, connection, validated(Reading, **reading))
     needs = binding.needs_of(spec)

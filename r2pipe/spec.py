@@ -19,22 +19,26 @@ StandardErrors = Literal["classical", "hc1", "hc3"]
 
 
 class Spec(Settings):
-    """The arguments of `fit` that define a regression."""
+    """The arguments of `fit` that define a regression. Each is a command line option and a YAML key too."""
 
-    y: str
-    x: Names = ()
-    by: Names = ()
-    time: str | None = None
-    categorical: dict[str, str | None] = {}
-    weight: str | None = None
-    where: str | None = None
-    min_rows: int = Field(default=0, ge=0)
-    intercept: bool = True
-    level: float = Field(default=0.95, gt=0, lt=1)
-    se: StandardErrors = "classical"
-    holdout: float | str | None = None
-    margin: dict[str, float | str] | str = {}
-    diagnostics: bool = True
+    y: str = Field(description="The outcome: a column or an expression.")
+    x: Names = Field(default=(), description="A term: a column or an expression.")
+    by: Names = Field(default=(), description="A group column.")
+    time: str | None = Field(default=None, description="The column that orders rows.")
+    categorical: dict[str, str | None] = Field(default={}, description="A column to add as dummy terms.")
+    weight: str | None = Field(default=None, description="Analytic weights.")
+    where: str | None = Field(default=None, description="Fit only rows that meet this SQL condition.")
+    min_rows: int = Field(default=0, ge=0, description="Leave smaller groups unfitted.")
+    intercept: bool = Field(default=True, description="Whether to fit an intercept.")
+    level: float = Field(default=0.95, gt=0, lt=1, description="The level of the intervals.")
+    se: StandardErrors = Field(default="classical", description="The standard errors.")
+    holdout: float | str | None = Field(
+        default=None, description="A share or a SQL condition. Default: 0.2 with a time."
+    )
+    margin: dict[str, float | str] | str = Field(
+        default={}, description="Widen the guard, by TERM=AMOUNT or a share such as 10%."
+    )
+    diagnostics: bool = Field(default=True, description="Whether to check the residuals.")
 
     @field_validator("categorical", mode="before")
     @classmethod

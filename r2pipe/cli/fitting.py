@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import r2pipe
 from r2pipe.cli import options
 from r2pipe.cli.file_options import with_file_options
+from r2pipe.cli.fit_options import with_fit_options
 from r2pipe.cli.options import Format, option
 from r2pipe.cli.terminal import progress_bar, tell
 from r2pipe.errors import DataError, UsageError
@@ -29,29 +30,10 @@ class Shown(StrEnum):
 
 
 @with_file_options
+@with_fit_options
 def fit(
     source: options.Source,
-    y: Annotated[str, option("The outcome: a column or an expression.", "--y")],
-    x: Annotated[
-        list[str] | None, option("A term: a column or an expression. Repeat it for more.", "--x")
-    ] = None,
-    by: options.By = None,
-    time: Annotated[str | None, option("The column that orders rows. Turns on the trend checks.")] = None,
-    categorical: Annotated[list[str] | None, option("A column to add as dummy terms.")] = None,
-    reference: Annotated[
-        list[str] | None, option("A categorical's reference level.", metavar="COLUMN=LEVEL")
-    ] = None,
-    weight: Annotated[str | None, option("Analytic weights.")] = None,
-    where: Annotated[str | None, option("Fit only rows that meet this SQL condition.")] = None,
-    min_rows: Annotated[int, option("Leave smaller groups unfitted.")] = 0,
-    intercept: Annotated[bool, option("Whether to fit an intercept.")] = True,
-    level: Annotated[float, option("The level of the intervals. Default: 0.95.")] = 0.95,
-    se: Annotated[Literal["classical", "hc1", "hc3"], option("The standard errors.")] = "classical",
-    holdout: Annotated[str | None, option("A share or a SQL condition. Default: 0.2 with --time.")] = None,
-    margin: Annotated[
-        list[str] | None, option("Widen the guard, by TERM=AMOUNT or a share such as 10%.")
-    ] = None,
-    diagnostics: Annotated[bool, option("Whether to check the residuals.")] = True,
+    spec: dict[str, Any],
     schema: Annotated[str | None, option("A pandera schema for the rows.", metavar="MODULE:NAME")] = None,
     database: options.Database = None,
     name: Annotated[str | None, option("Store the results in the database under this name.")] = None,
@@ -72,24 +54,10 @@ def fit(
         database, name = options.stored(database, name)
     elif database and connection is None:
         raise UsageError("Give --name too, to store the results in the database.")
-    margins: Any = margin[0] if margin and "=" not in "".join(margin) else options.pairs("--margin", margin)
     with progress_bar():
         model = r2pipe.fit(
             source,
-            y=y,
-            x=x or [],
-            by=by,
-            time=time,
-            categorical=dict.fromkeys(categorical or []) | options.pairs("--reference", reference),
-            weight=weight,
-            where=where,
-            min_rows=min_rows,
-            intercept=intercept,
-            level=level,
-            se=se,
-            holdout=holdout,
-            margin=margins,
-            diagnostics=diagnostics,
+            **spec,
             schema=schema and _load_schema(schema),
             connection=connection,
             threads=threads,

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from r2pipe.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 class Format(StrEnum):
