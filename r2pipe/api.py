@@ -1,7 +1,7 @@
 """The functions of the `r2pipe` package that read rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import polars as pl
 
@@ -22,14 +22,19 @@ def fit(
     x: str | Sequence[str] = (),
     by: str | Sequence[str] | None = None,
     *,
-    time: str | None = None,
+    time: str | Literal[False] | None = None,
     categorical: str | Sequence[str] | Mapping[str, Any] | None = None,
+    absorb: str | None = None,
     weight: str | None = None,
     where: str | None = None,
     min_rows: int = 0,
     intercept: bool = True,
     level: float = 0.95,
     se: StandardErrors = "classical",
+    cluster: str | None = None,
+    pool: bool | str | Sequence[str] = False,
+    window: float | str | None = None,
+    every: float | str | None = None,
     holdout: float | str | None = None,
     margin: Mapping[str, float | str] | str | None = None,
     diagnostics: bool = True,
@@ -53,7 +58,7 @@ def fit(
     contract = None if schema is None else contracts.as_schema(schema)
     if contract:
         needs = contracts.with_contract(needs, contract)
-    whole = bool(contract or (spec.holdout_share and not spec.time))
+    whole = bool(contract or (isinstance(spec.holdout, float) and spec.holdout and not spec.time))
     with open_rows(origin, needs, resources, whole=whole) as rows:
         if contract:
             rows = rows.stabilized()

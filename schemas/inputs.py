@@ -11,10 +11,11 @@ from r2pipe.errors import UsageError
 from r2pipe.schemas.checks import validation_on
 
 _QUANTITIES = [*NUMERIC, *TEMPORAL]
+_LABELS = ["categorical", "absorb", "cluster"]
 _SUITS_ROLE = (
     # A column of nothing but NULLs has no type to object to.
     (pl.col("type") == '"NULL"')
-    | pl.when(pl.col("role") == "categorical")
+    | pl.when(pl.col("role").is_in(_LABELS))
     .then(pl.col("kind") != "other")
     .when(pl.col("role") == "weight")
     .then(pl.col("kind").is_in(NUMERIC))
@@ -41,10 +42,8 @@ def check_roles(*roles: tuple[str, str, str]) -> None:
             InputColumns.validate(columns)
     except SchemaError:
         name, role, sql_type, kind = columns.filter(~_SUITS_ROLE).row(0)
-        if role == "categorical":
-            raise UsageError(
-                f'"{name}" is {sql_type}, which cannot be a category. Cast it to text.'
-            ) from None
+        if role in _LABELS:
+            raise UsageError(f'"{name}" is {sql_type}, which {role} cannot take. Cast it to text.') from None
         held = "text" if kind == "text" else sql_type
         wanted = "numbers" if role == "weight" else "numbers, dates or booleans"
         fix = "Pass it as categorical, or cast it" if role == "x" else "Cast it"

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from r2pipe.cli.options import option, pairs
 from r2pipe.spec import Spec
 
+_REPEATED = ("x", "by", "categorical", "pool", "margin")
 _REFERENCE = Parameter(
     "reference",
     Parameter.KEYWORD_ONLY,
@@ -41,7 +42,7 @@ def _parameter(name: str, field: FieldInfo) -> Parameter:
     kind: Any = field.annotation
     if field.is_required():
         default = Parameter.empty
-    elif isinstance(default, tuple | dict):
+    elif name in _REPEATED:
         kind, default, text = list[str] | None, None, f"{text} Repeat it for more."
     elif kind is float or get_origin(kind) is Literal:
         text = f"{text} Default: {default}."

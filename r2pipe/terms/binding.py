@@ -15,7 +15,7 @@ from r2pipe.schemas.results import RESERVED_NAMES
 from r2pipe.spec import Spec
 from r2pipe.templates import double, quote_name
 from r2pipe.terms import expressions
-from r2pipe.terms.design import Category, Column, Design, Key, Term
+from r2pipe.terms.design import Category, Column, Design, Key, Label, Term
 from r2pipe.units import SECONDS_PER_DAY
 
 # The relative round-off that a value may carry from the few operations that made it.
@@ -24,20 +24,21 @@ FLOAT_PRECISION = 4 * 2.0**-23
 
 
 def needs(
-    quantities: Iterable[str | None], keys: Iterable[str] = (), conditions: Iterable[object] = ()
+    quantities: Iterable[object], labels: Iterable[object] = (), conditions: Iterable[object] = ()
 ) -> Needs:
-    """The needs of a job that computes these quantities, by these keys, under these conditions."""
-    computed = [text for text in quantities if text is not None]
-    tested = [text for text in conditions if isinstance(text, str)]
-    grouped = list(keys)
+    """The needs of a job that computes these quantities, by these labels, under these conditions.
+
+    Whatever is not text stands for an argument that was not given.
+    """
+    given = [[text for text in each if isinstance(text, str)] for each in (quantities, labels, conditions)]
 
     def uses(columns: Sequence[str]) -> dict[str, Use]:
-        trees = [expressions.parse(text, columns) for text in (*computed, *tested)]
+        computed, grouped, tested = ([expressions.parse(text, columns) for text in each] for each in given)
+        trees = [*computed, *tested, *grouped]
         found: dict[str, Use] = {name: "value" for tree in trees for name in expressions.columns_of(tree)}
         found.update({name: "key" for tree in trees for name in expressions.compared_as_text(tree)})
-        found.update({find_column(name, columns): "key" for name in grouped})
-        plain = (tree for tree in trees[: len(computed)] if isinstance(tree, exp.Column))
-        found.update({tree.name: "quantity" for tree in plain})
+        found.update({tree.name: "key" for tree in grouped if isinstance(tree, exp.Column)})
+        found.update({tree.name: "quantity" for tree in computed if isinstance(tree, exp.Column)})
         return found
 
     return uses
@@ -45,7 +46,9 @@ def needs(
 
 def needs_of(spec: Spec) -> Needs:
     return needs(
-        [spec.y, *spec.x, spec.weight, spec.time], [*spec.by, *spec.categorical], [spec.where, spec.holdout]
+        [spec.y, *spec.x, spec.weight, spec.time or None],
+        [*spec.by, *spec.categorical, spec.absorb, spec.cluster],
+        [spec.where, spec.holdout],
     )
 
 
@@ -95,15 +98,20 @@ class Binder:
             form=form,
         )
 
-    def category(self, name: str) -> Category:
-        column = self.column(name)
-        self._roles.append((name, "categorical", column.type))
-        if column.kind == "text":
-            return Category(name=name, column=column, sql=f"(CAST({column.alias} AS VARCHAR) COLLATE C)")
-        sql = expressions.to_sql(
-            exp.column(column.name), self._types, {column.name: column.alias}, widen=False
-        )
-        return Category(name=name, column=column, sql=sql)
+    def label(self, text: str, role: str) -> Label:
+        tree = expressions.parse(text, self._names)
+        expressions.require_row_wise(text, tree)
+        columns = tuple(self.column(name) for name in expressions.columns_of(tree))
+        if isinstance(tree, exp.Column):
+            sql_type = columns[0].type
+            sql = expressions.to_sql(tree, self._types, {tree.name: columns[0].alias}, widen=False)
+        else:
+            sql, sql_type = self._bind_expression(text, tree, columns)
+            sql = f"try({sql})"
+        if kind_of(sql_type) == "text":
+            sql = f"(CAST({sql} AS VARCHAR) COLLATE C)"
+        self._roles.append((text, role, sql_type))
+        return Label(name=text, sql=sql, type=sql_type, columns=columns)
 
     def condition(self, text: object) -> str | None:
         """A `where` or `holdout` condition, as SQL over the source's own column names."""
@@ -158,10 +166,12 @@ def bind(spec: Spec, binder: Binder) -> Design:
     """The design, short of the categories' levels, which only the rows can tell."""
     keys = binder.keys(spec.by)
     numeric = tuple(binder.term(text, "x") for text in spec.x)
-    categories = tuple(binder.category(name) for name in spec.categorical)
+    categories = tuple(Category(**dict(binder.label(name, "categorical"))) for name in spec.categorical)
     outcome = binder.term(spec.y, "y")
     weight = binder.term(spec.weight, "weight") if spec.weight else None
     time = binder.term(spec.time, "time") if spec.time else None
+    absorb = None if spec.absorb is None else binder.label(spec.absorb, "absorb")
+    cluster = None if spec.cluster is None else binder.label(spec.cluster, "cluster")
 
     if outcome.sql in (term.sql for term in numeric):
         raise UsageError(f'"{spec.y}" is both y and a term of x, which would fit perfectly and mean nothing.')
@@ -183,4 +193,6 @@ def bind(spec: Spec, binder: Binder) -> Design:
         inputs=tuple(inputs),
         weight=weight,
         time=time,
+        cluster=cluster,
+        absorb=absorb,
     )

@@ -1,12 +1,14 @@
 """The design of a regression: its terms as SQL over fixed column names, stored with every run."""
 
+from collections.abc import Iterable
 from hashlib import sha256
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from r2pipe.columns import Kind, kind_of
-from r2pipe.spec import Spec
+from r2pipe.columns import Kind, fold, kind_of
+from r2pipe.spec import DEFAULT_HOLDOUT, Spec
+from r2pipe.terms.spans import Span, parse_span
 
 Role = Literal["predictor", "outcome", "time", "input"]
 
@@ -50,21 +52,43 @@ class Level(Part):
     literal: str
 
 
-class Category(Part):
-    """A categorical column. Each of its levels but the reference has a dummy term."""
+class Label(Part):
+    """A value that sorts rows into classes. As text it is compared exactly, whatever its collation."""
 
     name: str
-    column: Column
     sql: str
+    type: str
+    columns: tuple[Column, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.type)
+
+
+class Category(Label):
+    """Each level of a categorical but the reference has a dummy term."""
+
     levels: tuple[Level, ...] = ()
     reference: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        """There a category is always a single column."""
+        if "column" not in stored:
+            return stored
+        return stored | {"type": stored["column"]["type"], "columns": [stored["column"]]}
+
+    @property
+    def column(self) -> Column:
+        return self.columns[0]
 
     def dummy(self, level: Level) -> Term:
         return Term(
             name=f"{self.name}={level.label}",
             sql=f"CAST(CASE WHEN {self.sql} = {level.literal} THEN 1 ELSE 0 END AS DOUBLE)",
             kind="boolean",
-            columns=(self.column,),
+            columns=self.columns,
             precision=0.0,
             form="dummy",
         )
@@ -83,6 +107,34 @@ class Design(Part):
     inputs: tuple[Term, ...] = ()
     weight: Term | None = None
     time: Term | None = None
+    # Whether the time was found among the columns, and the columns that it could be if there were several.
+    time_detected: bool = False
+    time_candidates: tuple[str, ...] = ()
+    cluster: Label | None = None
+    absorb: Label | None = None
+
+    @property
+    def holdout_share(self) -> float:
+        """The share of each group to hold out; 0 when there is no holdout or a condition sets it."""
+        if self.spec.holdout is None:
+            return DEFAULT_HOLDOUT if self.time and self.spec.diagnostics else 0.0
+        return 0.0 if isinstance(self.spec.holdout, str) else self.spec.holdout
+
+    @property
+    def window(self) -> Span | None:
+        return parse_span(self.spec.window) if self.spec.window else None
+
+    @property
+    def every(self) -> Span | None:
+        return parse_span(self.spec.every) if self.spec.every else self.window
+
+    @property
+    def pool_keys(self) -> list[int] | None:
+        """Where the pool's columns are among the keys: empty for one pool of all, None without pooling."""
+        if isinstance(self.spec.pool, bool):
+            return [] if self.spec.pool else None
+        pooled = {fold(name) for name in self.spec.pool}
+        return [i for i, name in enumerate(self.spec.by) if fold(name) in pooled]
 
     @property
     def key_names(self) -> list[str]:
@@ -125,27 +177,23 @@ class Design(Part):
     @property
     def scoring_columns(self) -> list[Column]:
         """The columns that new rows must bring."""
-        return _unique(
-            [
-                *(key.column for key in self.keys),
-                *(column for term in self.numeric for column in term.columns),
-                *(category.column for category in self.categories),
-            ]
-        )
+        parts: list[Term | Label | None] = [*self.numeric, *self.categories, self.absorb]
+        return _columns([key.column for key in self.keys], parts)
 
     @property
     def columns(self) -> list[Column]:
-        terms = filter(None, [self.outcome, self.weight, self.time])
-        return _unique([*self.scoring_columns, *(column for term in terms for column in term.columns)])
+        """The columns that the fit reads."""
+        return _columns(self.scoring_columns, [self.outcome, self.weight, self.time, self.cluster])
 
     @property
     def signature(self) -> str:
         """Equal for two designs when one scoring query serves both."""
         columns = [(column.name, column.alias, column.kind) for column in self.scoring_columns]
         terms = [(term.name, term.sql, term.form) for term in self.measured]
-        return sha256(repr((len(self.keys), columns, terms, bool(self.spec.margin))).encode()).hexdigest()[
-            :12
-        ]
+        parts: list[object] = [len(self.keys), columns, terms, bool(self.spec.margin)]
+        if self.absorb:
+            parts.append((self.absorb.name, self.absorb.sql))
+        return sha256(repr(tuple(parts)).encode()).hexdigest()[:12]
 
     @property
     def only_time(self) -> bool:
@@ -153,5 +201,5 @@ class Design(Part):
         return self.time is not None and all(term.columns == self.time.columns for term in self.predictors)
 
 
-def _unique(columns: list[Column]) -> list[Column]:
-    return list(dict.fromkeys(columns))
+def _columns(first: list[Column], parts: Iterable[Term | Label | None]) -> list[Column]:
+    return list(dict.fromkeys([*first, *(column for part in parts if part for column in part.columns)]))

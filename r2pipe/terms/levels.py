@@ -25,8 +25,8 @@ def with_levels(design: Design, rows: Rows, values: Sequence[pl.Series]) -> Desi
 
 
 def _levels(category: Category, found: pl.Series) -> tuple[Level, ...]:
-    kind = category.column.kind
-    sql_type = "TIMESTAMP" if kind == "timestamp" else category.column.type
+    kind = category.kind
+    sql_type = "TIMESTAMP" if kind == "timestamp" else category.type
     labels = found.sort().cast(pl.String)
     if kind in ("number", "timestamp"):
         labels = labels.str.replace(r"\.0+$", "")
@@ -42,7 +42,7 @@ def _levels(category: Category, found: pl.Series) -> tuple[Level, ...]:
 def _reference(category: Category, labels: list[str], named: str | None) -> str:
     if named is None:
         return labels[0]
-    label = named.lower() if category.column.kind == "boolean" else named
+    label = named.lower() if category.kind == "boolean" else named
     if label not in labels:
         raise UsageError(f'"{category.name}" has no level "{named}". {suggest(named, labels)}')
     return label
