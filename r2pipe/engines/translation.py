@@ -189,3 +189,8 @@ def _date_part(part: str, value: exp.Expr, native: Native) -> exp.Expr:
     if part not in _DATE_PARTS.values():
         raise UsageError(f"The date part {part} is supported on DuckDB only. Compute it as a column first.")
     return native(part, value) if part in ("dow", "isodow") else native("part", value, part.upper())
+
+
+def mark_condition(sql: str) -> str:
+    """Marks a user's condition, as try() marks a term. DuckDB drops the cast, and can still push it down."""
+    return f"CAST(({sql}) AS BOOLEAN)"
