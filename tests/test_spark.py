@@ -1,6 +1,7 @@
 """What only Spark can get wrong. test_engines.py covers what every engine must do."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -31,14 +32,14 @@ def test_a_write_that_dies_at_any_step_leaves_a_whole_run(spark, monkeypatch):
     good.write(spark, "m")
     execute, backend = SparkEngine._execute, Backend("spark", spark)
     for fatal in (
-        "INSERT INTO `r2pipe_ranges",
-        "INSERT INTO `r2pipe_runs",
-        "ALTER VIEW `m_ranges",
-        "ALTER VIEW `m_summary",
+        "INSERT INTO .*`r2pipe_ranges",
+        "INSERT INTO .*`r2pipe_runs",
+        "ALTER VIEW .*`m_ranges",
+        "ALTER VIEW .*`m_summary",
     ):
 
         def dying(engine, native, fatal=fatal):
-            if native.startswith(fatal):
+            if re.match(fatal, native):
                 raise KeyboardInterrupt
             execute(engine, native)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from r2pipe.engines.base import Engine
+from r2pipe.engines.dialects import DUCKDB, POSTGRES, SPARK, Dialect
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import UsageError, require_extra
 from r2pipe.settings import Resources
@@ -22,17 +23,17 @@ def _is_duckdb(value: Any) -> bool:
     return hasattr(value, "query_progress")
 
 
-def dialect_of(target: Any) -> str:
+def dialect_of(target: Any) -> Dialect:
     if is_spark(target) or (isinstance(target, str) and target == "spark"):
-        return "spark"
+        return SPARK
     if isinstance(target, str) and target.startswith(("postgresql://", "postgres://")):
-        return "postgres"
+        return POSTGRES
     if isinstance(target, str) and "://" in target:
         raise UsageError(
             f'"{target.partition("://")[0]}://" is not supported. Use a DuckDB file, postgresql:// or spark.'
         )
     if isinstance(target, str | os.PathLike) or _is_duckdb(target):
-        return "duckdb"
+        return DUCKDB
     raise UsageError(
         f"A {type(target).__name__} is not a database. Give a DuckDB file or connection, a postgresql:// URL "
         "or a SparkSession."
@@ -50,12 +51,12 @@ def connect(
 
 def _open(target: Any, resources: Resources, write: bool, create: bool) -> Engine:
     dialect = dialect_of(target)
-    if dialect == "postgres":
+    if dialect is POSTGRES:
         require_extra("psycopg", "postgres")
         from r2pipe.engines.postgres import PostgresEngine
 
         return PostgresEngine(target, resources)
-    if dialect == "spark":
+    if dialect is SPARK:
         require_extra("pyspark", "spark")
         from r2pipe.engines.spark import SparkEngine
 

@@ -5,19 +5,22 @@ import re
 import secrets
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import polars as pl
 from sqlglot import exp
 
-from r2pipe.engines import dialects
+from r2pipe.engines.dialects import Dialect
 from r2pipe.errors import EngineError, UsageError, first_line
-from r2pipe.templates import quote_name, quote_text, render
+from r2pipe.templates import quote_name, render
 from r2pipe.writing import write_parquet
+
+if TYPE_CHECKING:
+    from r2pipe.engines.publishing.base import Publisher
 
 log = logging.getLogger("r2pipe.sql")
 
@@ -37,7 +40,7 @@ ObjectKind = Literal["table", "view", "macro"]
 
 @dataclass(frozen=True)
 class Name:
-    """An object that r2pipe writes. Without a schema it is in the connection's default one."""
+    """An object that r2pipe writes. `schema` may start with a catalog and a dot, and None is the current one."""
 
     base: str
     schema: str | None = None
@@ -47,7 +50,9 @@ class Name:
 
     @property
     def sql(self) -> str:
-        return ".".join(quote_name(part) for part in (self.schema, self.base) if part)
+        """The name as the user gave it, for a query that someone else will run."""
+        qualifiers = self.schema.split(".") if self.schema else []
+        return ".".join(map(quote_name, [*qualifiers, self.base]))
 
     def sibling(self, base: str) -> "Name":
         return Name(base, self.schema)
@@ -68,9 +73,8 @@ class Existing:
 class Engine(ABC):
     """SQL given to an engine is in DuckDB's dialect, unless a method says that it is native."""
 
-    dialect: ClassVar[str]
+    dialect: ClassVar[Dialect]
     driver_errors: ClassVar[tuple[type[Exception], ...]]
-    has_transactions: ClassVar[bool] = True
 
     def __init__(self) -> None:
         self.cleanup = ExitStack()
@@ -111,11 +115,11 @@ class Engine(ABC):
     def _execute(self, native: str) -> None: ...
 
     def translate(self, sql: str) -> str:
-        return dialects.translate(sql, self.dialect)
+        return self.dialect.translate(sql)
 
     def quoted(self, name: Name) -> str:
         """The name for a native query."""
-        return exp.table_(name.base, name.schema, quoted=True).sql(self.dialect)
+        return exp.table_(name.base, name.schema, quoted=True).sql(self.dialect.name)
 
     def explain_error(self, error: Exception) -> str:
         return first_line(error)
@@ -182,7 +186,7 @@ class Engine(ABC):
 
     def register(self, frame: Any) -> str:
         """A relation that reads a frame of the engine's own kind in place."""
-        raise UsageError(f"A {type(frame).__name__} cannot be read on {self.dialect}.")
+        raise UsageError(f"A {type(frame).__name__} cannot be read on {self.dialect.name}.")
 
     def load(self, frame: pl.LazyFrame) -> str:
         """Like `upload`, for rows that may not fit in memory."""
@@ -194,54 +198,36 @@ class Engine(ABC):
     @abstractmethod
     def view(self, native: str) -> str: ...
 
-    # Transactions
+    # What is stored
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
         """Inside, every query sees the same rows."""
 
     @abstractmethod
-    def transaction(self, lock: Name) -> AbstractContextManager[None]:
-        """Inside, writes become visible together or not at all, and no other writer of `lock` runs."""
-
-    # Stored objects
-
-    @abstractmethod
     def is_table(self, table: exp.Table) -> bool:
         """Whether it is stored, unlike a view, which may be costly or give other rows each time."""
 
+    @property
     @abstractmethod
-    def objects(self, schema: str | None) -> dict[str, Existing]:
-        """The tables, views and macros of a schema, by their names in lower case."""
+    def publisher(self) -> "Publisher": ...
 
-    def create_schema(self, schema: str) -> None:
-        self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote_name(schema)}")
+    # Forwards, for callers that do not use the publisher yet.
 
-    @abstractmethod
-    def put(
-        self,
-        kind: Literal["table", "view"],
-        name: Name,
-        native: str,
-        comment: str,
-        column_comments: Mapping[str, str] = {},
-    ) -> None:
-        """Create or replace a table or view from a native query. The caller has checked who owns it."""
+    @property
+    def has_transactions(self) -> bool:
+        return self.dialect.has_transactions
 
-    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str]) -> None:
-        """An empty table with a query's columns, to which runs are appended and from which they are deleted."""
-        self.put("table", name, self.translate(f"{sql} LIMIT 0"), comment, column_comments)
-
-    def append(self, name: Name, sql: str) -> None:
-        self.execute(f"INSERT INTO {name.sql} {sql}")
-
-    def delete_run(self, name: Name, run_id: str) -> None:
-        self.execute(f"DELETE FROM {name.sql} WHERE run_id = {quote_text(run_id)}")
-
-    def drop(self, kind: ObjectKind, name: Name) -> None:
-        self.execute(f"DROP {kind} IF EXISTS {name.sql}")
-
-    def comment(self, kind: str, name: Name, comment: str, column_comments: Mapping[str, str]) -> None:
-        self.execute_native(f"COMMENT ON {kind} {name.sql} IS {quote_text(comment)}")
-        for column, text in column_comments.items():
-            self.execute_native(f"COMMENT ON COLUMN {name.sql}.{quote_name(column)} IS {quote_text(text)}")
+    def __getattr__(self, name: str) -> Any:
+        if name in (
+            "transaction",
+            "objects",
+            "put",
+            "create_log",
+            "append",
+            "delete_run",
+            "drop",
+            "put_macro",
+        ):
+            return getattr(self.publisher, name)
+        raise AttributeError(name)

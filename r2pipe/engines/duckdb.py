@@ -4,11 +4,11 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import duckdb
 import polars as pl
@@ -17,7 +17,9 @@ from pydantic import ByteSize, TypeAdapter
 from sqlglot import exp
 
 from r2pipe import progress
-from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.base import Engine
+from r2pipe.engines.dialects import DUCKDB
+from r2pipe.engines.publishing.duckdb import DuckDBPublisher
 from r2pipe.errors import EngineError, StoreError, UsageError, first_line
 from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
@@ -29,7 +31,7 @@ _DEFAULT_RESOURCES = Resources()
 
 
 class DuckDBEngine(Engine):
-    dialect = "duckdb"
+    dialect = DUCKDB
     driver_errors = (duckdb.Error,)
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, *, owned: bool = False) -> None:
@@ -202,45 +204,21 @@ class DuckDBEngine(Engine):
             raise
         self.execute("COMMIT")
 
-    @contextmanager
-    def transaction(self, lock: Name) -> Iterator[None]:
-        with self.snapshot():  # The file's own lock already keeps other writers out.
-            yield
-
     def _in_transaction(self) -> bool:
         # Asking with BEGIN would abort a caller's transaction. Outside one, each query has a new id.
         return bool(self.value("SELECT txid_current()") == self.value("SELECT txid_current()"))
 
     def is_table(self, table: exp.Table) -> bool:
-        # Only a stored table has row ids.
+        # Only a stored table has storage to describe.
         try:
-            self.describe(f"SELECT rowid FROM {table.sql('duckdb', identify=True)}")
+            self.describe(f"FROM pragma_storage_info({quote_text(table.sql('duckdb', identify=True))})")
         except EngineError:
             return False
         return True
 
-    def objects(self, schema: str | None) -> dict[str, Existing]:
-        found = self.run("store/duckdb_objects", schema=schema)
-        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
-
-    def put(
-        self,
-        kind: Literal["table", "view"],
-        name: Name,
-        native: str,
-        comment: str,
-        column_comments: Mapping[str, str] = {},
-    ) -> None:
-        if self.is_table(exp.table_(name.base, name.schema)) != (kind == "table"):
-            self.drop("view" if kind == "table" else "table", name)
-        self.execute(f"CREATE OR REPLACE {kind} {name.sql} AS {native}")
-        self.comment(kind, name, comment, column_comments)
-
-    def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
-        self.execute(
-            f"CREATE OR REPLACE MACRO {name.sql}({parameters}) AS {'TABLE' if table else ''}\n{body}"
-        )
-        self.comment("MACRO TABLE" if table else "MACRO", name, comment, {})
+    @cached_property
+    def publisher(self) -> DuckDBPublisher:
+        return DuckDBPublisher(self)
 
 
 def to_arrow(frame: pl.DataFrame) -> pa.Table:

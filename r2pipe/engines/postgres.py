@@ -1,10 +1,10 @@
 """PostgreSQL, on a connection of our own."""
 
-import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -13,13 +13,12 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.string import TextLoader
 from sqlglot import exp
 
-from r2pipe.engines.base import SIGNED, Engine, Existing, Name
-from r2pipe.engines.dialects import without_terminator
+from r2pipe.engines.base import SIGNED, Engine
+from r2pipe.engines.dialects import POSTGRES
+from r2pipe.engines.publishing.postgres import PostgresPublisher
 from r2pipe.errors import EngineError, StoreError, first_line
 from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
-
-log = logging.getLogger("r2pipe")
 
 # PostgreSQL's name, then DuckDB's and Polars'. Any other type comes back as text.
 _TYPES: dict[str, tuple[str, pl.DataType]] = {
@@ -47,7 +46,7 @@ _SETTINGS = (
 
 
 class PostgresEngine(Engine):
-    dialect = "postgres"
+    dialect = POSTGRES
     driver_errors = (psycopg.Error,)
 
     def __init__(self, url: str, resources: Resources) -> None:
@@ -92,9 +91,9 @@ class PostgresEngine(Engine):
                 yield _frame(batch, cursor.description or ())
 
     def describe(self, sql: str) -> dict[str, str]:
-        return {column.name: _type_of(column)[0] for column in self._columns(self.translate(sql))}
+        return {column.name: _type_of(column)[0] for column in self.columns(self.translate(sql))}
 
-    def _columns(self, native: str) -> Sequence[psycopg.Column]:
+    def columns(self, native: str) -> Sequence[psycopg.Column]:
         # In a savepoint, since a caller may try again after a failure.
         with self.running(native), self._connection.transaction():
             return (
@@ -129,8 +128,8 @@ class PostgresEngine(Engine):
         return name
 
     def view(self, native: str) -> str:
-        native = without_terminator(native, self.dialect)
-        self._columns(native)  # Only one SELECT can be a subquery.
+        native = self.dialect.without_terminator(native)
+        self.columns(native)  # Only one SELECT can be a subquery.
         return self._temporary("VIEW", f"AS {native}")
 
     def _temporary(self, kind: str, definition: str) -> str:
@@ -139,31 +138,16 @@ class PostgresEngine(Engine):
         self.at_close(f"DROP {kind} IF EXISTS {name} CASCADE")
         return name
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self.atomic("REPEATABLE READ")
+
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def atomic(self, isolation: str = "READ COMMITTED") -> Iterator[None]:
+        """A transaction, or inside one a savepoint."""
         nested = self._connection.info.transaction_status != TransactionStatus.IDLE
         with self.running("BEGIN"), self._connection.transaction():
             if not nested:
-                self.execute_native("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            yield
-
-    @contextmanager
-    def transaction(self, lock: Name) -> Iterator[None]:
-        nested = self._connection.info.transaction_status != TransactionStatus.IDLE
-        schema = quote_text(lock.schema) if lock.schema else "current_schema()"
-        with self.running("BEGIN"), self._connection.transaction():
-            if not nested:  # What the last holder of the lock wrote must be visible.
-                self.execute_native("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            try:
-                self.execute_native(
-                    f"SELECT pg_advisory_xact_lock(hashtext({schema}), hashtext({quote_text(lock.base)}))"
-                )
-            except EngineError as error:
-                if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
-                    raise
-                raise StoreError(
-                    f'Another session is still writing "{lock}". Wait for it, or raise lock_timeout.'
-                ) from None
+                self.execute_native(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
             yield
 
     def is_table(self, table: exp.Table) -> bool:
@@ -174,73 +158,9 @@ class PostgresEngine(Engine):
             ).height
         )
 
-    def objects(self, schema: str | None) -> dict[str, Existing]:
-        found = self.fetch_native(self.render("store/postgres_objects", schema=schema))
-        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
-
-    def put(
-        self,
-        kind: Literal["table", "view"],
-        name: Name,
-        native: str,
-        comment: str,
-        column_comments: Mapping[str, str] = {},
-    ) -> None:
-        def shape(query: str) -> list[tuple[str, str]]:
-            return [(column.name, column.type_display) for column in self._columns(query)]
-
-        create = f"CREATE {kind} {name.sql} AS {native}"
-        if (existing := self.objects(name.schema).get(name.base)) is None:
-            self.execute_native(create)
-        elif (old := shape(f"TABLE {name.sql}")) == (
-            new := shape(native)
-        ) and kind == existing.kind == "table":
-            # Unlike TRUNCATE or DROP, this blocks no reader and keeps their views and grants.
-            self.execute_native(f"DELETE FROM {name.sql}; INSERT INTO {name.sql} {native}")
-        elif kind == existing.kind == "view" and old == new[: len(old)]:
-            if self._definition(self.view(native)) != self._definition(name.sql):
-                self.execute_native(f"CREATE OR REPLACE VIEW {name.sql} AS {native}")
-        else:
-            grants = self._grants(name.sql)
-            with self._views_set_aside(name):
-                # Only our temporary views are left.
-                self.execute_native(f"DROP {existing.kind} {name.sql} CASCADE")
-                self.execute_native("; ".join([f"{create}\n", *grants]))
-        self.comment(kind, name, comment, column_comments)
-        if kind == "table":
-            self.execute_native(f"ANALYZE {name.sql}")
-
-    def _definition(self, view: str) -> str:
-        return str(self.fetch_native(f"SELECT pg_get_viewdef(to_regclass({quote_text(view)}))").item())
-
-    def _grants(self, relation: str) -> list[str]:
-        return self.fetch_native(self.render("store/postgres_grants", name=relation)).to_series().to_list()
-
-    @contextmanager
-    def _views_set_aside(self, name: Name) -> Iterator[None]:
-        """Our own views on a relation are dropped, and made again after. Anyone else's stop the change."""
-        views = self.fetch_native(self.render("store/postgres_dependents", name=name.sql))
-        if theirs := [view for view, _, comment in views.iter_rows() if not Existing("view", comment).owner]:
-            raise StoreError(
-                f'The columns of "{name}" must change, and the view {", ".join(theirs)} depends on it. '
-                "Drop that view, run again, and create it again. Nothing was changed."
-            )
-        grants = {view: self._grants(view) for view in views["view"]}
-        for view in views["view"].reverse():
-            self.execute_native(f"DROP VIEW {view} CASCADE")
-        yield
-        for view, definition, comment in views.iter_rows():
-            restore = [
-                f"CREATE VIEW {view} AS {definition}",
-                f"COMMENT ON VIEW {view} IS {quote_text(comment)}",
-            ]
-            try:
-                with self._connection.transaction():
-                    self.execute_native("; ".join([*restore, *grants[view]]))
-            except EngineError as error:
-                log.warning(
-                    "The view %s no longer works, and is gone until it is built again: %s", view, error
-                )
+    @cached_property
+    def publisher(self) -> PostgresPublisher:
+        return PostgresPublisher(self)
 
 
 def _type_of(column: psycopg.Column) -> tuple[str, pl.DataType]:

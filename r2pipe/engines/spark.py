@@ -1,11 +1,12 @@
-"""Spark. It has no transactions, so new data is written beside the old and a view is then repointed."""
+"""Spark, in this process or through Spark Connect."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC
+from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 from py4j.protocol import Py4JError
@@ -14,10 +15,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
-from r2pipe.engines.base import SIGNED, Engine, Existing, Name
-from r2pipe.engines.dialects import without_terminator
+from r2pipe.engines.base import SIGNED, Engine
+from r2pipe.engines.dialects import SPARK
+from r2pipe.engines.publishing.spark import SparkPublisher
 from r2pipe.errors import StoreError, first_line
-from r2pipe.templates import quote_text
 
 _TYPES = {
     "STRING": "VARCHAR", "INT": "INTEGER", "BINARY": "BLOB", "VOID": '"NULL"', "ARRAY<DOUBLE>": "DOUBLE[]",
@@ -29,9 +30,8 @@ _SWITCHED_OFF = ("spark.sql.variable.substitute", "spark.sql.constraintPropagati
 
 
 class SparkEngine(Engine):
-    dialect = "spark"
+    dialect = SPARK
     driver_errors = (PySparkException, Py4JError)
-    has_transactions = False
 
     def __init__(self, session: SparkSession) -> None:
         super().__init__()
@@ -115,83 +115,15 @@ class SparkEngine(Engine):
         with self.running(native):
             # As a subquery it cannot be a command, which Spark would run at once.
             return self.register(
-                self.session.sql(f"SELECT * FROM (\n{without_terminator(native, self.dialect)}\n)")
+                self.session.sql(f"SELECT * FROM (\n{self.dialect.without_terminator(native)}\n)")
             )
 
     def snapshot(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def transaction(self, lock: Name) -> AbstractContextManager[None]:
-        return nullcontext()
-
     def is_table(self, table: exp.Table) -> bool:
         return False  # Without snapshots, only a cached copy keeps the passes on the same rows.
 
-    def objects(self, schema: str | None) -> dict[str, Existing]:
-        catalog = self.session.catalog
-        with self.running("-- list tables"):
-            tables = catalog.listTables(schema) if not schema or catalog.databaseExists(schema) else []
-            if any(table.name == "r2pipe_runs" for table in tables):
-                catalog.refreshTable(
-                    self.quoted(Name("r2pipe_runs", schema))
-                )  # Another process may have added a run.
-        return {
-            table.name.lower(): Existing(
-                "view" if table.tableType == "VIEW" else "table", table.description or ""
-            )
-            for table in tables
-            if not table.name.startswith("r2pipe_tmp_")
-        }
-
-    def put(
-        self,
-        kind: Literal["table", "view"],
-        name: Name,
-        native: str,
-        comment: str,
-        column_comments: Mapping[str, str] = {},
-    ) -> None:
-        """A table is a view of data written just before. Column comments come from what a view reads."""
-        objects = self.objects(name.schema)
-        outdated = []
-        if kind == "table":
-            versions = {
-                int(found[1]): base
-                for base in objects
-                if (found := re.fullmatch(rf"r2pipe_v(\d+)_{name.base}", base))
-            }
-            data = name.sibling(f"r2pipe_v{max(versions, default=0) + 1}_{name.base}")
-            self.execute_native(
-                f"CREATE TABLE {self.quoted(data)} USING PARQUET COMMENT {_text(comment)} AS {native}"
-            )
-            native = f"SELECT * FROM {self.quoted(data)}"
-            outdated = [
-                versions[number] for number in sorted(versions)[:-1]
-            ]  # Readers may be on the last one.
-        if name.base in objects:
-            self.execute_native(f"ALTER VIEW {self.quoted(name)} AS {native}")
-        else:
-            self.execute_native(f"CREATE VIEW {self.quoted(name)} COMMENT {_text(comment)} AS {native}")
-        for base in outdated:
-            self.drop("table", name.sibling(base))
-
-    def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str]) -> None:
-        types = self.frame(sql).dtypes
-        columns = ", ".join(
-            f"{self.quoted(Name(column))} {spelled} COMMENT {_text(column_comments.get(column, ''))}"
-            for column, spelled in types
-        )
-        # A run is then one partition, which can be read or dropped alone.
-        partition = "PARTITIONED BY (run_id)" if types[-1][0] == "run_id" else ""
-        self.execute_native(
-            f"CREATE TABLE {self.quoted(name)} ({columns}) USING PARQUET {partition} COMMENT {_text(comment)}"
-        )
-
-    def delete_run(self, name: Name, run_id: str) -> None:
-        self.execute_native(
-            f"ALTER TABLE {self.quoted(name)} DROP IF EXISTS PARTITION (run_id = {quote_text(run_id)})"
-        )
-
-
-def _text(text: str) -> str:
-    return exp.Literal.string(text).sql("spark")
+    @cached_property
+    def publisher(self) -> SparkPublisher:
+        return SparkPublisher(self)

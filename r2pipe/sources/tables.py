@@ -3,7 +3,6 @@
 from typing import Any
 
 from r2pipe.engines.base import Engine
-from r2pipe.engines.dialects import table_name
 from r2pipe.errors import EngineError, UsageError, suggest
 from r2pipe.origin import is_query
 from r2pipe.sources.rows import Rows
@@ -19,12 +18,13 @@ def open_table(engine: Engine, text: Any) -> Rows:
         except EngineError as error:
             raise UsageError(f"The query cannot run: {error}") from error
 
-    table = table_name(text, engine.dialect)
+    table = engine.dialect.table_name(text)
     relation = table.sql("duckdb", identify=True)
     try:
         return Rows.of(engine, relation, f'"{text}"', stable=engine.is_table(table))
     except EngineError as error:
-        names = [name for name in engine.objects(table.db or None) if not name.startswith("r2pipe_")]
+        schema = ".".join(filter(None, [table.catalog, table.db])) or None
+        names = [name for name in engine.publisher.objects(schema) if not name.startswith("r2pipe_")]
         if table.name.lower() in names:
             raise
         raise UsageError(f'No table "{text}". {suggest(table.name, names)}') from error

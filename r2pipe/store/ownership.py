@@ -13,12 +13,12 @@ SHARED = "shared"
 
 
 def parse_name(text: str) -> Name:
-    """A name as SQL users will type it without quotes, with or without a schema."""
-    found = re.fullmatch(r"(?:([a-z_]\w*)\.)?([a-z_]\w*)", str(text).lower(), re.ASCII)
+    """A name as SQL users will type it without quotes, as ads, schema.ads or catalog.schema.ads."""
+    found = re.fullmatch(r"(?:((?:[a-z_]\w*\.)?[a-z_]\w*)\.)?([a-z_]\w*)", str(text).lower(), re.ASCII)
     if not found or len(found[2]) > MAX_NAME_LENGTH or found[2].startswith("r2pipe_"):
         raise UsageError(
             f'"{text}" cannot be a name. Use up to {MAX_NAME_LENGTH} letters, digits and underscores, '
-            "not starting with a digit or r2pipe_, and optionally a schema and a dot before them."
+            "not starting with a digit or r2pipe_, as in ads, schema.ads or catalog.schema.ads."
         )
     return Name(found[2], found[1])
 
@@ -44,16 +44,12 @@ def claim(objects: Mapping[str, Existing], names: Iterable[Name], owner: str) ->
 
 
 def ensure_schema(engine: Engine, name: Name, objects: Mapping[str, Existing]) -> None:
-    # A schema with objects exists, and even CREATE IF NOT EXISTS may need a right that the user lacks.
-    if name.schema and not objects:
-        engine.create_schema(name.schema)
+    """The publisher does this now."""
 
 
 def replace_relation(
     engine: Engine, kind: Literal["table", "view"], name: Name, native: str, comment: str, owner: str
 ) -> None:
     """Create or replace one table or view, inside the caller's transaction."""
-    objects = engine.objects(name.schema)
-    claim(objects, [name], owner)
-    ensure_schema(engine, name, objects)
-    engine.put(kind, name, native, marked(comment, owner))
+    claim(engine.publisher.objects(name.schema), [name], owner)
+    engine.publisher.put(kind, name, native, marked(comment, owner))

@@ -1,4 +1,4 @@
--- The tables, views and macros of one schema in the current DuckDB database.
+-- The tables, views and macros of one schema in one DuckDB database: name, kind and comment.
 WITH objects AS (
     SELECT database_name, schema_name, table_name AS name, 'table' AS kind, comment FROM duckdb_tables()
     UNION ALL
@@ -8,5 +8,5 @@ WITH objects AS (
 )
 SELECT lower(name), kind, coalesce(comment, '')
 FROM objects
-WHERE database_name = current_database()
-    AND lower(schema_name) = lower({{ schema | text if schema else "current_schema()" }})
+WHERE lower(database_name) = lower({{ catalog | text }})
+    AND lower(schema_name) = lower({{ schema | text }})

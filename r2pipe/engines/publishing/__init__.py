@@ -1,0 +1,1 @@
+"""Creating, replacing and dropping stored objects: one Publisher for each engine."""
