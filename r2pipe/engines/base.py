@@ -156,6 +156,10 @@ class Engine(ABC):
     def run(self, template: str, /, **context: Any) -> pl.DataFrame:
         return self.query(self.render(template, **context))
 
+    def frame(self, sql: str) -> Any:
+        """If the dialect has lazy frames, the query as one. It outlives this engine's temporary relations."""
+        raise NotImplementedError
+
     def batches(self, sql: str, rows: int) -> Iterator[pl.DataFrame]:
         """The result in order, up to `rows` at a time; at least one frame, so that its types are known."""
         yield from self._batches(self.translate(sql), rows)

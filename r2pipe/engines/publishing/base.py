@@ -92,10 +92,18 @@ class Publisher(ABC):
         self.engine.execute_native(f"DROP {kind.upper()} IF EXISTS {self.native_relation(name)}")
 
     def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
-        """Create or replace a macro, if `has_macros`. Its body names stored objects with `in_macro`."""
+        """Create or replace a macro, if `has_macros`. Its body names stored objects with `in_routine`."""
         raise NotImplementedError
 
-    def in_macro(self, name: Name) -> str:
+    def routines(self, schema: str | None) -> dict[str, Existing]:
+        """Like `objects`, for macros and functions alone."""
+        return {base: found for base, found in self.objects(schema).items() if found.kind == "macro"}
+
+    def put_routines(self, schema: str | None, native: str) -> None:
+        """Run statements that define macros or functions. Their bodies name objects with `in_routine`."""
+        self.engine.execute_native(native)
+
+    def in_routine(self, name: Name) -> str:
         return self.relation(name)
 
     def _comment(self, kind: str, name: Name, comment: str) -> None:

@@ -66,13 +66,17 @@ class DuckDBPublisher(Publisher):
         self._comment(kind, name, comment)
         self._comment_columns(name, column_comments)
 
-    def in_macro(self, name: Name) -> str:
+    def in_routine(self, name: Name) -> str:
         # Naming the catalog breaks the macro when the file is renamed, so it is named only where the
         # schema alone would be ambiguous.
         schema = self.place(name.schema)[1]
         if schema.lower() in self._catalogs():
             return self.relation(name)
         return f"{quote_name(schema)}.{quote_name(name.base)}"
+
+    def put_routines(self, schema: str | None, native: str) -> None:
+        with self._using(self.place(schema)[0]):  # A body is checked against the current catalog.
+            self.engine.execute(native)
 
     def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
         kind = "TABLE" if table else ""

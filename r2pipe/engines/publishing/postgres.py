@@ -37,8 +37,13 @@ class PostgresPublisher(Publisher):
         return found.to_series().to_list()
 
     def objects(self, schema: str | None) -> dict[str, Existing]:
-        query = self.engine.render("store/postgres_objects", schema=self.place(schema)[1])
-        found = self.engine.fetch_native(query)
+        return self._listed("store/postgres_objects", schema)
+
+    def routines(self, schema: str | None) -> dict[str, Existing]:
+        return self._listed("store/postgres_routines", schema)
+
+    def _listed(self, template: str, schema: str | None) -> dict[str, Existing]:
+        found = self.engine.fetch_native(self.engine.render(template, schema=self.place(schema)[1]))
         return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
 
     @contextmanager
