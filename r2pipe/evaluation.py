@@ -11,15 +11,20 @@ from r2pipe.sources.rows import Rows
 from r2pipe.terms.binding import Binder
 
 
-def evaluate_rows(rows: Rows, actual: str, predicted: str, by: Sequence[str]) -> pl.DataFrame:
+def evaluate_rows(
+    rows: Rows, actual: str, predicted: str, by: Sequence[str], weight: str | None = None
+) -> pl.DataFrame:
     engine, binder = rows.engine, Binder(rows.types)
     keys = binder.keys(by)
     outcome, prediction = binder.term(actual, "actual"), binder.term(predicted, "predicted")
+    weights = binder.term(weight, "weight") if weight else None
     binder.check_types()
     source = engine.render("terms/source", relation=rows.relation, columns=binder.columns.values())
     if not rows.stable:
         source = f"SELECT * FROM {engine.materialize(source)}"
-    sums = engine.run("score/evaluate", source=source, keys=keys, actual=outcome, predicted=prediction)
+    sums = engine.run(
+        "score/evaluate", source=source, keys=keys, actual=outcome, predicted=prediction, weight=weights
+    )
     if not (sums["n_obs"] + sums["n_dropped"]).sum():
         raise DataError(f"There are no rows in {rows.label}, so there is nothing to evaluate.")
 
@@ -27,15 +32,15 @@ def evaluate_rows(rows: Rows, actual: str, predicted: str, by: Sequence[str]) ->
     sums = sums.sort(positions, nulls_last=True) if keys else sums
     size = pl.max_horizontal(col("low").abs(), col("high").abs())
     constant = col("high") - col("low") <= 2 * outcome.precision * size
-    spread = col("deviation_square") - col("deviation") ** 2 / col("n_obs")
+    spread = col("deviation_square") - col("deviation") ** 2 / col("weight")
     ss_tot = pl.when(constant).then(0.0).otherwise(spread)
     measures = {
         "ss_tot": ss_tot,
         "ss_res": col("ss_res"),
         "r2": pl.when(ss_tot.is_finite()).then(1 - col("ss_res") / ss_tot),
-        "rmse": (col("ss_res") / col("n_obs")).sqrt(),
-        "mae": col("absolute_miss") / col("n_obs"),
-        "bias": col("miss") / col("n_obs"),
+        "rmse": (col("ss_res") / col("weight")).sqrt(),
+        "mae": col("absolute_miss") / col("weight"),
+        "bias": col("miss") / col("weight"),
     }
     table = sums.with_columns(**{name: pl.when(e.is_finite()).then(e) for name, e in measures.items()})
     return Evaluation.conform(table, rows.name_keys(sums.select(positions), keys))

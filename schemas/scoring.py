@@ -38,10 +38,12 @@ class Scoring(Table):
 
 
 class Evaluation(Table):
-    """One row per group: how well predictions match actual values."""
+    """One row per group: how well predictions match actual values. Sums and means are weighted."""
 
     n_obs: int = required("Rows with both values.")
-    n_dropped: int = required("Rows where either value is NULL, NaN or infinite.")
+    n_dropped: int = required(
+        "Rows where either value is NULL, NaN or infinite, or the weight is not positive."
+    )
     ss_tot: float = optional("Sum of squares of the actual values around their mean.")
     ss_res: float = optional("Sum of squared errors.")
     r2: float = optional("1 - ss_res / ss_tot. It can be negative, and is NULL for a constant outcome.")

@@ -1,4 +1,5 @@
--- Sums of errors per group. Deviations are taken from each group's own mean, so an offset costs no digits.
+-- In: rows with an actual value, a prediction and perhaps a weight. Out: each group's weighted sums of errors.
+-- Deviations are taken from each group's own mean, so an offset costs no digits.
 {% import "macros.sql" as m %}
 {% set by %}{% for key in keys %}g{{ loop.index0 }}, {% endfor %}{% endset %}
 WITH r2pipe_source AS (
@@ -10,9 +11,18 @@ pairs AS (
         {% for key in keys %}
         {{ m.key_value(key.column) }} AS g{{ loop.index0 }},
         {% endfor %}
-        CASE WHEN isfinite({{ actual.sql }}) AND isfinite({{ predicted.sql }}) THEN {{ actual.sql }} END AS actual,
-        {{ predicted.sql }} AS predicted
+        {{ actual.sql }} AS actual,
+        {{ predicted.sql }} AS predicted,
+        {{ dialect.overflow_safe(weight.sql, 50) if weight else 1.0 | double }} AS weight
     FROM r2pipe_source
+),
+
+-- A row that cannot be used keeps its place, to be counted, and has NULL for its weight.
+weighted AS (
+    SELECT
+        *,
+        CASE WHEN isfinite(actual) AND isfinite(predicted) AND isfinite(weight) AND weight > 0 THEN weight END AS w
+    FROM pairs
 ),
 
 means AS (
@@ -20,8 +30,8 @@ means AS (
         {% for key in keys %}
         g{{ loop.index0 }} AS group_g{{ loop.index0 }},
         {% endfor %}
-        sum({{ m.tame("actual", dialect) }}) / nullif(count(actual), 0) AS mean
-    FROM pairs
+        sum(w * {{ dialect.overflow_safe("actual") }}) / sum(w) AS mean
+    FROM weighted
     {% if keys %}
     GROUP BY {{ by[:-2] }}
     {% endif %}
@@ -30,23 +40,25 @@ means AS (
 errors AS (
     SELECT
         *,
-        {{ m.tame("actual - mean", dialect) }} AS deviation,
-        {{ m.tame("predicted - actual", dialect) }} AS miss
-    FROM pairs
+        {{ dialect.overflow_safe("actual - mean") }} AS deviation,
+        {{ dialect.overflow_safe("predicted - actual") }} AS miss
+    FROM weighted
     JOIN means ON {{ m.same_keys(keys, [true] * keys | length, dialect) }}
+    {{ dialect.fence }}
 )
 
 SELECT
     {{ by }}
-    count(actual) AS n_obs,
-    count(*) - count(actual) AS n_dropped,
-    min(actual) AS low,
-    max(actual) AS high,
-    sum(deviation) AS deviation,
-    sum(deviation * deviation) AS deviation_square,
-    sum(miss * miss) AS ss_res,
-    sum(abs(miss)) AS absolute_miss,
-    sum(miss) AS miss
+    count(w) AS n_obs,
+    count(*) - count(w) AS n_dropped,
+    sum(w) AS weight,
+    min(CASE WHEN w > 0 THEN actual END) AS low,
+    max(CASE WHEN w > 0 THEN actual END) AS high,
+    sum(w * deviation) AS deviation,
+    sum(w * deviation * deviation) AS deviation_square,
+    sum(w * miss * miss) AS ss_res,
+    sum(w * abs(miss)) AS absolute_miss,
+    sum(w * miss) AS miss
 FROM errors
 {% if keys %}
 GROUP BY {{ by[:-2] }}
