@@ -41,7 +41,22 @@ class Runs(Table):
     format_version: int = required("The storage format.")
     package_version: str = required("The r2pipe release that wrote the run.")
     error: str = optional("Why the run failed.")
+    accepted: str = optional("The failed tests that the run was published in spite of.")
+    invocation_id: str = optional("The dbt invocation that made the run.")
 
     @classmethod
     def rules(cls) -> dict[str, pl.Expr]:
         return {"an error exactly when failed": (col("status") == "failed") == col("error").is_not_null()}
+
+
+class Publications(Table):
+    """One row each time that a run of a regression became the published one."""
+
+    _unique = ("name", "number")
+
+    name: str = required("The regression.")
+    number: int = required("Counts the regression's rows here, from 1.")
+    action: str = required("publish or rollback.")
+    run_id: str = required("The run that was published.")
+    replaced_run_id: str = optional("The run that was published until then.")
+    published_at: datetime = required("When, in UTC.")

@@ -27,7 +27,7 @@ def test_a_model_loads_as_it_was_written(backend):
     assert all(loaded.tables[name].equals(table) for name, table in model.tables.items())
     assert backend.query("SELECT count(*) AS n FROM analytics.demand_coefficients").item() == 27
     run = backend.query("SELECT name, status, n_rows, n_groups, format_version FROM analytics.r2pipe_runs")
-    assert run.rows() == [("demand", "success", 120, 9, 1)]
+    assert run.rows() == [("demand", "success", 120, 9, 2)]
 
 
 def test_every_table_and_column_has_a_comment(backend):
@@ -42,7 +42,7 @@ def test_every_table_and_column_has_a_comment(backend):
         "spark": "DESCRIBE m_summary",
     }
     comments = {row[0]: row[-1] for row in backend.query(queries[backend.dialect]).rows()}
-    assert len(comments) == 29
+    assert list(comments) == fit().summary.columns
     assert all(comments.values())
     assert "ss_res / ss_tot" in comments["r2"]
 
@@ -212,9 +212,9 @@ def test_format_1_opens_whole(format_1):
 
 def test_a_newer_format_is_refused(format_1, catchow):
     with duckdb.connect(format_1) as connection:
-        connection.execute("UPDATE r2pipe_runs SET format_version = 2 WHERE name = 'demand'")
+        connection.execute("UPDATE r2pipe_runs SET format_version = 3 WHERE name = 'demand'")
     for attempt in (lambda: r2pipe.load(format_1, "ads"), lambda: catchow.write(format_1, "other")):
-        with pytest.raises(r2pipe.StoreError, match=r"format 2, from a newer r2pipe.*Upgrade"):
+        with pytest.raises(r2pipe.StoreError, match=r"format 3, from a newer r2pipe.*Upgrade"):
             attempt()
 
 

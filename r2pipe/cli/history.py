@@ -27,6 +27,7 @@ def runs(
         "finished_at",
         "status",
         "current",
+        "rolled_back",
         "kept",
         "n_rows",
         "n_groups",

@@ -56,7 +56,9 @@ class Build:
         try:
             # On DuckDB this holds the file's lock throughout, so two builds take turns.
             with connect(config.database, config.settings, write=True) as engine:
-                runs.read_log(engine, schema := config.settings.target_schema, engine.objects(schema))
+                runs.read_runs(
+                    engine, schema := config.settings.target_schema, engine.publisher.objects(schema)
+                )
                 for node in self._nodes:
                     self._report(self._run_node(engine, node))
                 if folder := config.settings.export:

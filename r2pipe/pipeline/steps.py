@@ -23,6 +23,7 @@ from r2pipe.spec import Spec
 from r2pipe.store import predictions, runs
 from r2pipe.store.ownership import replace_relation
 from r2pipe.store.publish import publish, require_fitted
+from r2pipe.store.stored import Stored
 from r2pipe.terms import binding
 
 
@@ -129,7 +130,7 @@ class Step:
             self.graph.target(self.node.name),
             results,
             keep_runs=keep_runs,
-            redact=config.templating.secrets.redact,
+            logged=runs.describe_run(results, config.templating.secrets.redact),
         )
         warned = (results.summary["n_warnings"] > 0).sum()
         self.outcome.message += f"{results.n_fitted:,} of {results.summary.height:,} groups fitted"
@@ -137,7 +138,7 @@ class Step:
 
     def _prediction(self) -> None:
         settings = self.node.settings
-        results = runs.read_run(self.engine, self.graph.target(settings.regression), None)
+        results = Stored.of(self.engine, self.graph.target(settings.regression)).read()
         staged, statuses = predictions.stage(results, self.open(settings.source), settings.on_extrapolation)
         if not statuses:
             raise DataError(f'There are no rows in "{settings.source}", so there is nothing to score.')
@@ -169,7 +170,7 @@ class Step:
 
     def _replace(self, kind: Literal["table", "view"], name: str, native: str) -> None:
         target = self.graph.target(name)
-        with self.engine.transaction(target):
+        with self.engine.publisher.transaction(target):
             replace_relation(
                 self.engine,
                 kind,

@@ -1,70 +1,175 @@
-"""The tables that keep every run, and the history views over them."""
+"""The tables that keep every run. A run stays as it was written, and gains newer columns as it is read."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from hashlib import sha256
+from itertools import takewhile
 
 import polars as pl
 
+from r2pipe.columns import fold
 from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.results import Results
 from r2pipe.schemas.results import RESULT_TABLES
 from r2pipe.sources.frames import for_sql
 from r2pipe.store.ownership import claim, marked, regression
-from r2pipe.store.runs import POSITION, RUNS, archive, public
-from r2pipe.templates import quote_name
+from r2pipe.store.runs import RUNS
+from r2pipe.templates import quote_name, quote_text
 
-HISTORIES = [suffix for suffix in RESULT_TABLES if suffix != "model"]
+# The tables for people to read. The others are for scoring, and call their group columns g0, g1 and so on.
+READABLE = [suffix for suffix in RESULT_TABLES if not suffix.endswith("model")]
+# An archive's own column, which keeps the order of a run's rows.
+POSITION = "r2pipe_position"
 
 
 def layout_of(name: Name, results: Results) -> str:
+    """Runs whose tables have the same columns and types share a layout, and so their archives."""
     columns = [for_sql(table.clear()).schema for table in results.tables.values()]
     types = [key.column.type for key in results.design.keys]
     return sha256(repr((name.base, columns, types)).encode()).hexdigest()[:12]
 
 
 def comments(suffix: str, columns: Iterable[str]) -> dict[str, str]:
-    known = RESULT_TABLES[suffix].comments()
-    return {column: known.get(column, "A group column.") for column in columns}
+    known, columns = RESULT_TABLES[suffix].comments(), list(columns)
+    # Of the columns that could be a result's, the last is: the group columns come first.
+    results = {_declared(column): column for column in columns}
+    texts = {column: known[declared] for declared, column in results.items() if declared in known}
+    return {column: texts.get(column, "A group column.") for column in columns}
 
 
-def append_run(
-    engine: Engine, name: Name, results: Results, layout: str, objects: Mapping[str, Existing]
-) -> None:
-    # Arrow carries a UUID as text, and Spark has no such type.
-    uuids = {
-        key.name: f"CAST({quote_name(key.name)} AS UUID) AS {quote_name(key.name)}"
-        for key in results.design.keys
-        if key.column.type == "UUID" and engine.dialect != "spark"
-    }
-    for suffix, frame in results.tables.items():
-        columns = ", ".join(uuids.get(column, quote_name(column)) for column in [POSITION, *frame.columns])
-        numbered = for_sql(frame).with_columns(pl.int_range(pl.len()).alias(POSITION))
-        select = f"SELECT {columns} FROM {engine.upload(numbered)}"
-        claim(objects, [table := archive(name, suffix, layout)], regression(name))
-        if table.base not in objects:
-            comment = marked(f"The stored runs of {name.base}_{suffix}.", regression(name))
-            engine.create_log(table, select, comment, comments(suffix, frame.columns))
-        elif not engine.has_transactions:
-            engine.delete_run(table, results.run_id)  # What a killed attempt may have left.
-        engine.append(table, select)
+def _declared(column: str) -> str:
+    """A result column's name in its schema."""
+    return re.sub("(_result)+$", "", column)
 
 
-def delete_run(engine: Engine, name: Name, run_id: str, layout: str) -> None:
-    for suffix in RESULT_TABLES:
-        engine.delete_run(archive(name, suffix, layout), run_id)
+def _result_names(suffix: str, keys: Iterable[str]) -> dict[str, str]:
+    """Each result column's name beside these group columns."""
+    taken, names = set(map(fold, keys)), {}
+    for declared in RESULT_TABLES[suffix].dtypes():
+        names[declared] = declared
+        while names[declared] in taken:
+            names[declared] += "_result"
+    return names
 
 
-def put_histories(engine: Engine, name: Name, layouts: Iterable[str]) -> None:
-    for suffix in HISTORIES:
-        tables = (archive(name, suffix, layout).sql for layout in layouts)
-        parts = {table: engine.describe(f"SELECT * FROM {table}") for table in tables}
-        own = RESULT_TABLES[suffix].dtypes()
-        keys = (column for part in parts.values() for column in part if column not in (*own, POSITION))
+def _split(suffix: str, columns: Iterable[str], keys: Collection[str]) -> tuple[list[str], dict[str, str]]:
+    """A stored table's group columns, and its result columns by their names in the schema."""
+    columns = [column for column in columns if column != POSITION]
+    leading = list(
+        takewhile(keys.__contains__ if suffix in READABLE else re.compile(r"g\d+").fullmatch, columns)
+    )
+    return leading, {_declared(column): column for column in columns[len(leading) :]}
+
+
+def uploaded(engine: Engine, results: Results, suffix: str, *, numbered: bool = False) -> str:
+    """A query for one of a run's tables, read from memory."""
+    frame = for_sql(results.tables[suffix])
+    if numbered:
+        frame = frame.with_row_index(POSITION).cast({POSITION: pl.Int64})
+    uuids = []  # Arrow carries them as text.
+    if engine.dialect.has_uuid and suffix in READABLE:
+        keys, _ = _split(suffix, frame.columns, results.design.key_names)
+        uuids = [key.name for key in results.design.keys if key.column.type == "UUID" and key.name in keys]
+    columns = (
+        f"CAST({quote_name(column)} AS UUID) AS {quote_name(column)}"
+        if column in uuids
+        else quote_name(column)
+        for column in frame.columns
+    )
+    return f"SELECT {', '.join(columns)} FROM {engine.upload(frame)}"
+
+
+@dataclass(frozen=True)
+class Archives:
+    """A regression's archives: one for each result table and layout. `objects` are those of its schema."""
+
+    engine: Engine
+    name: Name
+    objects: Mapping[str, Existing]
+
+    def table(self, suffix: str, layout: str) -> Name:
+        return self.name.sibling(f"r2pipe_{suffix}_{layout}")
+
+    def relation(self, suffix: str, layout: str) -> str:
+        return self.engine.publisher.relation(self.table(suffix, layout))
+
+    def has(self, suffix: str, layout: str) -> bool:
+        return self.table(suffix, layout).base in self.objects
+
+    def append(self, results: Results, layout: str) -> "Archives":
+        """Store a run. Returns the archives as they then are."""
+        publisher, owner, created = self.engine.publisher, regression(self.name), {}
+        for suffix, frame in results.tables.items():
+            claim(self.objects, [table := self.table(suffix, layout)], owner)
+            if frame.is_empty() and self.has(suffix, layout):
+                continue
+            select = uploaded(self.engine, results, suffix, numbered=True)
+            if not self.has(suffix, layout):
+                comment = marked(f"The stored runs of {self.name.base}_{suffix}.", owner)
+                publisher.create_log(table, select, comment, comments(suffix, frame.columns))
+                created[table.base] = Existing("table", comment)
+            elif not self.engine.dialect.has_transactions:
+                publisher.delete_run(table, results.run_id)  # What a killed attempt may have left.
+            if frame.height:
+                publisher.append(table, select)
+        return Archives(self.engine, self.name, {**self.objects, **created})
+
+    def delete(self, run_id: str, layout: str) -> None:
+        for suffix in RESULT_TABLES:
+            if self.has(suffix, layout):
+                self.engine.publisher.delete_run(self.table(suffix, layout), run_id)
+
+    def select(self, suffix: str, run_id: str, layout: str, columns: Sequence[str] = ()) -> str:
+        listed = ", ".join(map(quote_name, columns)) or "*"
+        return f"SELECT {listed} FROM {self.relation(suffix, layout)} WHERE run_id = {quote_text(run_id)}"
+
+    def read(self, run_id: str, layout: str, keys: Sequence[str]) -> list[pl.DataFrame]:
+        """A run's tables. Columns that are newer than the run are NULL, and tables that are newer are empty."""
+        tables: dict[str, pl.DataFrame] = {}
+        for suffix, schema in RESULT_TABLES.items():
+            if self.has(suffix, layout):
+                found = self.engine.query(self.select(suffix, run_id, layout)).sort(POSITION)
+            else:
+                found = tables["summary" if suffix in READABLE else "model"][:0, : len(keys)]
+            leading, stored = _split(suffix, found.columns, keys)
+            columns = (
+                found[stored[declared]].alias(name)
+                if declared in stored
+                else pl.Series(name, dtype=schema.dtypes()[declared]).extend_constant(None, found.height)
+                for declared, name in _result_names(suffix, leading).items()
+            )
+            tables[suffix] = pl.DataFrame([*(found[key] for key in leading), *columns])
+        return list(tables.values())
+
+    def history(self, suffix: str, layouts: Mapping[str, Sequence[str]]) -> tuple[str, list[str]]:
+        """A query for every stored run of a table, and its columns. `layouts` gives each one's group columns."""
+        engine, schema = self.engine, RESULT_TABLES[suffix]
+        described = {
+            relation: (engine.describe(f"SELECT * FROM {relation}"), keys)
+            for layout, keys in layouts.items()
+            if self.has(suffix, layout) and (relation := self.relation(suffix, layout))
+        }
+        splits = {relation: _split(suffix, types, keys) for relation, (types, keys) in described.items()}
+        all_keys = {key.lower(): key for leading, _ in reversed(splits.values()) for key in leading}
+        names = _result_names(suffix, all_keys)
+        # For each archive, the view's columns that it has, with the names that it has them under.
+        parts = {}
+        for relation, (leading, stored) in splits.items():
+            parts[relation] = {all_keys[key.lower()]: key for key in leading}
+            parts[relation] |= {names[declared]: stored[declared] for declared in names if declared in stored}
+
+        empty = pl.DataFrame(schema={names[declared]: dtype for declared, dtype in schema.dtypes().items()})
+        declared_types = engine.describe(f"SELECT * FROM {engine.upload(empty)}")
         types = {}
-        for column in [*keys, *own]:
-            found = {part[column] for part in parts.values() if column in part}
+        for column in [
+            *(c for part in parts.values() for c in part if c not in declared_types),
+            *declared_types,
+        ]:
+            found = {
+                described[relation][0][part[column]] for relation, part in parts.items() if column in part
+            }
+            found = found or {declared_types[column]}
             types[column] = found.pop() if len(found) == 1 else "VARCHAR"
-        log = None if engine.has_transactions else name.sibling(RUNS).sql
-        select = engine.translate(engine.render("store/history", parts=parts, types=types, log=log))
-        comment = marked(f"Every stored run of {name.base}_{suffix}.", regression(name))
-        engine.put("view", public(name, f"{suffix}_history"), select, comment, comments(suffix, types))
+        log = None if engine.dialect.has_transactions else engine.publisher.relation(self.name.sibling(RUNS))
+        return engine.render("store/history", parts=parts, types=types, log=log), list(types)

@@ -1,19 +1,25 @@
-"""Publishes a run: its archive rows, its log entry, the public tables and the macros, all or nothing."""
+"""Publishes a run: its archive rows, its log entries, the public tables and the macros, all or nothing."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
 
 from r2pipe import progress
-from r2pipe.engines.base import Engine, Name
-from r2pipe.engines.duckdb import DuckDBEngine
+from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.errors import DataError
 from r2pipe.results import Results
 from r2pipe.schemas.results import RESULT_TABLES
-from r2pipe.store import archives, runs
-from r2pipe.store.archives import HISTORIES
+from r2pipe.store import runs
+from r2pipe.store.archives import READABLE, Archives, comments, layout_of, uploaded
 from r2pipe.store.macros import R2_SCORE, put_macros
-from r2pipe.store.ownership import SHARED, claim, ensure_schema, marked, regression
-from r2pipe.store.runs import Redact, archive, public
-from r2pipe.templates import quote_name, quote_text
+from r2pipe.store.ownership import SHARED, claim, marked, regression
+from r2pipe.store.runs import FORMAT_VERSION, public
+from r2pipe.store.stored import Stored
 
-PUBLIC_SUFFIXES = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in HISTORIES), "predict"]
+# Every regression needs these tables. It can do without any other that is empty, if the name is taken.
+_CORE = ("summary", "coefficients", "ranges", "findings", "model")
+REQUIRED_SUFFIXES = [*_CORE, *(f"{suffix}_history" for suffix in _CORE if suffix in READABLE), "predict"]
+PUBLIC_SUFFIXES = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in READABLE), "predict", "residuals"]
 
 
 def require_fitted(results: Results) -> None:
@@ -26,53 +32,104 @@ def require_fitted(results: Results) -> None:
 
 
 def publish(
-    engine: Engine, name: Name, results: Results, *, keep_runs: int | None = None, redact: Redact = str
+    engine: Engine,
+    name: Name,
+    results: Results,
+    *,
+    action: Literal["publish", "rollback"] = "publish",
+    keep_runs: int | None = None,
+    logged: Mapping[str, Any] = {},
+    reserved: Collection[str] = (),
 ) -> None:
-    """Make this run the published one. A run that is stored already is not stored twice."""
+    """Make this run the published one. A run that is stored already is not stored twice.
+
+    `logged` overrides what the run log says of it, and `reserved` names count as taken.
+    """
     require_fitted(results)
     progress.announce(f"Writing {name}")
-    with engine.transaction(name):
-        objects = engine.objects(name.schema)
-        log = runs.read_log(engine, name.schema, objects)
-        claim(objects, (public(name, suffix) for suffix in PUBLIC_SUFFIXES), regression(name))
-        if isinstance(engine, DuckDBEngine):
+    with engine.publisher.transaction(name):
+        runs.prepare_logs(engine, name.schema)
+        stored, run_id = Stored.of(engine, name), results.run_id
+        objects = {**dict.fromkeys(reserved, Existing("table", "")), **stored.objects}
+        suffixes = _claim(objects, name, results)
+        if engine.publisher.has_macros:
             claim(objects, [name.sibling(R2_SCORE)], SHARED)
-        ensure_schema(engine, name, objects)
 
-        good = log.filter(name=name.base, status="success")
-        kept = runs.kept_runs(engine, name, log, objects)
-        layouts = dict(good.select("run_id", "layout").iter_rows())
-        layout = layouts.get(results.run_id) or archives.layout_of(name, results)
-        if results.run_id not in kept:
-            archives.append_run(engine, name, results, layout, objects)
-            kept.append(results.run_id)
-        if results.run_id not in layouts:
-            runs.log_run(
-                engine, name, objects, **runs.describe_run(results, redact), status="success", layout=layout
+        kept, lineage = stored.kept, stored.lineage
+        earlier = {run["run_id"]: run for run in stored.successes.iter_rows(named=True)}
+        run = earlier.get(run_id) or {
+            **runs.describe_run(results),
+            **logged,
+            "status": "success",
+            "layout": layout_of(name, results),
+            "format_version": FORMAT_VERSION,
+        }
+        archives = stored.archives if run_id in kept else stored.archives.append(results, run["layout"])
+        if run_id not in earlier:
+            runs.log_run(engine, name, **run)
+        if run_id != stored.current:
+            number = stored.publications.height + 1
+            runs.log_publication(
+                engine, name, number=number, action=action, run_id=run_id, replaced_run_id=stored.current
             )
 
-        histories = (public(name, f"{suffix}_history").base for suffix in HISTORIES)
-        if layout not in layouts.values() or not all(history in objects for history in histories):
-            archives.put_histories(engine, name, list(dict.fromkeys([*layouts.values(), layout])))
-        _put_current(engine, name, results, layout)
-        if isinstance(engine, DuckDBEngine):
+        _put_histories(archives, suffixes, [*earlier.values()], run)
+        _put_current(archives, suffixes, results, run)
+        if engine.publisher.has_macros:
             put_macros(engine, name, results, objects)
-        for run_id in kept[:-keep_runs] if keep_runs else ():
-            if run_id != results.run_id:
-                archives.delete_run(engine, name, run_id, layouts[run_id])
+        if keep_runs:
+            # Runs that were rolled back go first, so that there is a good one to go back to.
+            others = sorted((each for each in kept if each != run_id), key=lineage.standing.__contains__)
+            for each in others[: max(len(others) + 1 - keep_runs, 0)]:
+                archives.delete(each, earlier[each]["layout"])
 
 
-def _put_current(engine: Engine, name: Name, results: Results, layout: str) -> None:
+def _claim(objects: Mapping[str, Existing], name: Name, results: Results) -> list[str]:
+    """The suffixes to publish. Raises if one that this run needs belongs to someone else."""
+    owner = regression(name)
+    used = [suffix for suffix, table in results.tables.items() if table.height]
+    claim(objects, (public(name, suffix) for suffix in [*REQUIRED_SUFFIXES, *used]), owner)
+    existing = {suffix: objects.get(public(name, suffix).base) for suffix in PUBLIC_SUFFIXES}
+    return [suffix for suffix, found in existing.items() if not found or found.owner == owner]
+
+
+def _put_histories(
+    archives: Archives, suffixes: list[str], earlier: list[dict[str, Any]], run: dict[str, Any]
+) -> None:
+    engine, name = archives.engine, archives.name
+    views = {
+        suffix: public(name, f"{suffix}_history") for suffix in READABLE if f"{suffix}_history" in suffixes
+    }
+    known = any(
+        each["layout"] == run["layout"] and each["format_version"] == FORMAT_VERSION for each in earlier
+    )
+    if known and all(view.base in archives.objects for view in views.values()):
+        return
+    designs = {each["layout"]: each["design"] for each in [*earlier, run]}
+    layouts = {layout: [key["name"] for key in json.loads(text)["keys"]] for layout, text in designs.items()}
+    for suffix, view in views.items():
+        select, columns = archives.history(suffix, layouts)
+        comment = marked(f"Every stored run of {name.base}_{suffix}.", regression(name))
+        engine.publisher.put("view", view, engine.translate(select), comment, comments(suffix, columns))
+
+
+def _put_current(archives: Archives, suffixes: list[str], results: Results, run: dict[str, Any]) -> None:
+    engine, name = archives.engine, archives.name
     # The summary says which run is published, so without transactions it must change last.
     for suffix, frame in reversed(results.tables.items()):
+        if suffix not in suffixes:
+            continue
+        # An older format's archives lack columns and tables that the run gained as it was read.
+        archived = run["format_version"] == FORMAT_VERSION
         select = (
-            f"SELECT {', '.join(map(quote_name, frame.columns))} FROM {archive(name, suffix, layout).sql} "
-            f"WHERE run_id = {quote_text(results.run_id)}"
+            archives.select(suffix, results.run_id, run["layout"], frame.columns)
+            if archived
+            else uploaded(engine, results, suffix)
         )
-        engine.put(
-            "table" if engine.has_transactions else "view",
+        engine.publisher.put(
+            "view" if archived and not engine.dialect.has_transactions else "table",
             public(name, suffix),
             engine.translate(select),
             marked(RESULT_TABLES[suffix].__doc__ or "", regression(name)),
-            archives.comments(suffix, frame.columns),
+            comments(suffix, frame.columns),
         )

@@ -1,4 +1,4 @@
-"""The run log, r2pipe_runs, and reading a run's results back."""
+"""A schema's two logs: r2pipe_runs has every run, and r2pipe_publications says which was published when."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -8,21 +8,17 @@ from typing import Any
 import polars as pl
 
 from r2pipe.engines.base import Engine, Existing, Name
-from r2pipe.errors import StoreError, UsageError, suggest
-from r2pipe.origin import Origin
-from r2pipe.reading import Reading
+from r2pipe.errors import StoreError
 from r2pipe.results import Results, now
-from r2pipe.schemas.results import RESULT_TABLES
-from r2pipe.schemas.runs import Runs
+from r2pipe.schemas.runs import Publications, Runs
+from r2pipe.schemas.table import Table
 from r2pipe.spec import Spec
-from r2pipe.store.ownership import SHARED, claim, ensure_schema, marked, regression
-from r2pipe.templates import quote_text
-from r2pipe.terms.design import Design
+from r2pipe.store.ownership import SHARED, claim, marked
+from r2pipe.templates import quote_name
 
-FORMAT_VERSION = 1
-RUNS = "r2pipe_runs"
-# An archive's own column, which keeps the order of a run's rows.
-POSITION = "r2pipe_position"
+FORMAT_VERSION = 2
+RUNS, PUBLICATIONS = "r2pipe_runs", "r2pipe_publications"
+LOGS: dict[str, type[Table]] = {RUNS: Runs, PUBLICATIONS: Publications}
 
 Redact = Callable[[str], str]
 
@@ -31,18 +27,19 @@ def public(name: Name, suffix: str) -> Name:
     return name.sibling(f"{name.base}_{suffix}")
 
 
-def archive(name: Name, suffix: str, layout: str) -> Name:
-    """Where runs are kept. Runs whose tables have the same columns and types share a layout."""
-    return name.sibling(f"r2pipe_{suffix}_{layout}")
-
-
-def read_log(engine: Engine, schema: str | None, objects: Mapping[str, Existing]) -> pl.DataFrame:
-    """Every run in a schema, oldest first."""
-    log = Name(RUNS, schema)
+def read_log(engine: Engine, log: Name, objects: Mapping[str, Existing]) -> pl.DataFrame:
+    """A log's rows, with NULL in the columns that it is too old to have."""
     claim(objects, [log], SHARED)
-    if RUNS not in objects:
-        return pl.DataFrame(schema=Runs.dtypes())
-    runs = engine.query(f"SELECT * FROM {log.sql}")
+    empty = pl.DataFrame(schema=LOGS[log.base].dtypes())
+    if log.base not in objects:
+        return empty
+    rows = engine.query(f"SELECT * FROM {engine.publisher.relation(log)}")
+    return pl.concat([empty, rows], how="diagonal_relaxed")
+
+
+def read_runs(engine: Engine, schema: str | None, objects: Mapping[str, Existing]) -> pl.DataFrame:
+    """Every run in a schema, oldest first."""
+    runs = read_log(engine, Name(RUNS, schema), objects)
     if (newest := runs.select(pl.col("format_version").max()).item() or 0) > FORMAT_VERSION:
         raise StoreError(
             f"This database holds results in format {newest}, from a newer r2pipe. This release knows "
@@ -51,20 +48,61 @@ def read_log(engine: Engine, schema: str | None, objects: Mapping[str, Existing]
     return runs.sort("finished_at", maintain_order=True)
 
 
-def log_run(engine: Engine, name: Name, objects: Mapping[str, Existing], **values: Any) -> None:
+def prepare_logs(engine: Engine, schema: str | None) -> None:
+    """Create the logs, or add the columns that they lack.
+
+    A writer calls this before it reads a log: on PostgreSQL, two that had read one could not both alter it.
+    """
+    publisher, logs = engine.publisher, [Name(base, schema) for base in LOGS]
+    claim(objects := publisher.objects(schema), logs, SHARED)
+    if LOGS.keys() <= objects.keys() and not any(_lacking(engine, log) for log in logs):
+        return
+    with publisher.transaction(*logs):
+        objects = publisher.objects(schema)  # Another regression's writer may have been here first.
+        read_runs(engine, schema, objects)
+        for log, table in zip(logs, LOGS.values(), strict=True):
+            columns = f"SELECT * FROM {engine.upload(pl.DataFrame(schema=table.dtypes()))}"
+            if log.base not in objects:
+                publisher.create_log(log, columns, marked(table.__doc__ or "", SHARED), table.comments())
+            elif lacking := _lacking(engine, log):
+                types = engine.describe(columns)
+                publisher.add_columns(log, {column: types[column] for column in lacking}, lacking)
+
+
+def _lacking(engine: Engine, log: Name) -> dict[str, str]:
+    """The columns that a stored log lacks, with their comments."""
+    stored = engine.describe(f"SELECT * FROM {engine.publisher.relation(log)}")
+    return {column: text for column, text in LOGS[log.base].comments().items() if column not in stored}
+
+
+def _append(engine: Engine, log: Name, values: Mapping[str, Any]) -> None:
+    table = LOGS[log.base]
+    row = table.conform(pl.DataFrame([dict.fromkeys(table.dtypes()) | dict(values)], schema=table.dtypes()))
+    columns = ", ".join(map(quote_name, row.columns))
+    engine.publisher.append(log, f"({columns}) SELECT {columns} FROM {engine.upload(row)}")
+
+
+def log_run(engine: Engine, name: Name, **values: Any) -> None:
     fixed = {
         "name": name.base,
         "finished_at": now(),
         "format_version": FORMAT_VERSION,
         "package_version": version("r2pipe-regression"),
     }
-    row = Runs.conform(pl.DataFrame([dict.fromkeys(Runs.dtypes()) | fixed | values], schema=Runs.dtypes()))
-    log, select = name.sibling(RUNS), f"SELECT * FROM {engine.upload(row)}"
-    if RUNS not in objects:
-        with engine.transaction(log):  # Another regression's first run may be creating it too.
-            if RUNS not in engine.objects(name.schema):
-                engine.create_log(log, select, marked(Runs.__doc__ or "", SHARED), Runs.comments())
-    engine.append(log, select)
+    _append(engine, name.sibling(RUNS), fixed | values)
+
+
+def log_publication(engine: Engine, name: Name, **values: Any) -> None:
+    _append(engine, name.sibling(PUBLICATIONS), {"name": name.base, "published_at": now()} | values)
+
+
+def log_failure(engine: Engine, name: Name, error: str, **values: Any) -> None:
+    with engine.publisher.transaction(name):
+        prepare_logs(engine, name.schema)
+        runs = read_runs(engine, name.schema, engine.publisher.objects(name.schema))
+        # The run is there already if what failed came after its commit.
+        if runs.filter(name=name.base, run_id=values["run_id"]).is_empty():
+            log_run(engine, name, **values, status="failed", error=error)
 
 
 def describe_spec(spec: Spec, redact: Redact) -> str:
@@ -74,7 +112,7 @@ def describe_spec(spec: Spec, redact: Redact) -> str:
     return spec.model_copy(update=conditions).model_dump_json()
 
 
-def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
+def describe_run(results: Results, redact: Redact = str) -> dict[str, Any]:
     """What the log says of a fit. `redact` hides secrets in its conditions and its source."""
     summary = results.summary
     source = results.origin.described() if results.origin else None
@@ -89,96 +127,3 @@ def describe_run(results: Results, redact: Redact) -> dict[str, Any]:
         "spec": describe_spec(results.design.spec, redact),
         "design": results.design.model_dump_json(exclude={"spec"}),
     }
-
-
-def log_failure(engine: Engine, name: Name, error: str, **values: Any) -> None:
-    with engine.transaction(name):
-        objects = engine.objects(name.schema)
-        if read_log(engine, name.schema, objects).filter(name=name.base, run_id=values["run_id"]).height:
-            return  # What failed came after its commit.
-        ensure_schema(engine, name, objects)
-        log_run(engine, name, objects, **values, status="failed", error=error)
-
-
-def current_run(engine: Engine, name: Name, objects: Mapping[str, Existing]) -> str | None:
-    """The published run is whichever the summary table shows; there is no pointer to disagree with it."""
-    summary = public(name, "summary")
-    if summary.base not in objects:
-        return None
-    claim(objects, [summary], regression(name))
-    return next(iter(engine.query(f"SELECT run_id FROM {summary.sql} LIMIT 1")["run_id"]), None)
-
-
-def kept_runs(engine: Engine, name: Name, log: pl.DataFrame, objects: Mapping[str, Existing]) -> list[str]:
-    """The good runs whose results are still stored, oldest first."""
-    good = log.filter(name=name.base, status="success")
-    tables = [archive(name, "summary", layout) for layout in good["layout"].unique()]
-    stored = {
-        run_id
-        for table in tables
-        if table.base in objects
-        for run_id in engine.query(f"SELECT DISTINCT run_id FROM {table.sql}")["run_id"]
-    }
-    return [run_id for run_id in good["run_id"] if run_id in stored]
-
-
-def list_runs(engine: Engine, schema: str | None, base: str | None) -> pl.DataFrame:
-    """The log, with whether each run is the published one and whether its results are still stored."""
-    with engine.snapshot():
-        objects = engine.objects(schema)
-        log = read_log(engine, schema, objects)
-        if base:
-            log = _runs_of(log, Name(base, schema))
-        names = [Name(each, schema) for each in log.filter(status="success")["name"].unique()]
-        current = [f"{name.base} {current_run(engine, name, objects)}" for name in names]
-        kept = [f"{name.base} {run}" for name in names for run in kept_runs(engine, name, log, objects)]
-    run = pl.format("{} {}", "name", "run_id")
-    return log.drop("design", "layout").with_columns(current=run.is_in(current), kept=run.is_in(kept))
-
-
-def _runs_of(log: pl.DataFrame, name: Name) -> pl.DataFrame:
-    if (runs := log.filter(name=name.base)).is_empty():
-        raise UsageError(f'No regression "{name}" in this database. {suggest(name.base, log["name"])}')
-    return runs
-
-
-def read_run(engine: Engine, name: Name, run_id: str | None, connection: Any = None) -> Results:
-    """A run's results, by default the published ones. `connection` is where a report may find its table."""
-    with engine.snapshot():
-        objects = engine.objects(name.schema)
-        runs = _runs_of(read_log(engine, name.schema, objects), name)
-        run_id = run_id or current_run(engine, name, objects)
-        if run_id is None:
-            raise StoreError(f'"{name}" has no published run. Its last error: {runs["error"][-1]}')
-        if run_id not in runs["run_id"]:
-            raise UsageError(f'"{name}" has no run "{run_id}". {suggest(run_id, runs["run_id"].reverse())}')
-        run = runs.filter(run_id=run_id).row(-1, named=True)
-        if run["status"] == "failed":
-            raise StoreError(f'Run {run_id} of "{name}" failed, so it has no results: {run["error"]}')
-        tables = [
-            engine.query(
-                f"SELECT * FROM {archive(name, suffix, run['layout']).sql} WHERE run_id = "
-                f"{quote_text(run_id)}"
-            )
-            .sort(POSITION)
-            .drop(POSITION)
-            for suffix in RESULT_TABLES
-        ]
-    if tables[0].is_empty():
-        raise StoreError(f'The results of run {run_id} of "{name}" were deleted by keep_runs.')
-    design = Design.model_validate(json.loads(run["design"]) | {"spec": json.loads(run["spec"])})
-    origin = None
-    if source := json.loads(run["source"] or "null"):
-        origin = Origin(source["text"], None if source["file"] else connection, Reading(**source["reading"]))
-    return Results(design, run_id, run["started_at"], origin, *tables)
-
-
-def previous_run(engine: Engine, name: Name, run_id: str | None = None) -> str:
-    """The last stored run before this one, by default before the published one."""
-    with engine.snapshot():
-        objects = engine.objects(name.schema)
-        kept = kept_runs(engine, name, _runs_of(read_log(engine, name.schema, objects), name), objects)
-        run_id = run_id or current_run(engine, name, objects)
-    if run_id not in kept[1:]:
-        raise StoreError(f'"{name}" has no stored run before {run_id or "this one"}.')
-    return kept[kept.index(run_id) - 1]

@@ -1,18 +1,19 @@
--- Every stored run of one result table. A group column that a run lacks is NULL there,
--- and one whose type changed between runs shows as text.
-{% for table, has in parts.items() %}
+-- In: a result table's archives, one for each layout. Out: every stored run of that table.
+-- A column that an archive lacks is NULL there, and one whose type differs between archives shows as text.
 SELECT
     {% for column, type in types.items() %}
-    {% if has.get(column) == type %}
-    {{ column | name }}{{ "," if not loop.last }}
-    {% else %}
-    CAST({{ column | name if column in has else "NULL" }} AS {{ type }}) AS {{ column | name }}{{ "," if not loop.last }}
-    {% endif %}
+    CAST(NULL AS {{ type }}) AS {{ column | name }}{{ "," if not loop.last }}
+    {% endfor %}
+WHERE false
+{% for table, columns in parts.items() %}
+UNION ALL
+SELECT
+    {% for column, type in types.items() %}
+    CAST({{ columns[column] | name if column in columns else "NULL" }} AS {{ type }}){{ "," if not loop.last }}
     {% endfor %}
 FROM {{ table }}
 {% if log %}
 -- Without transactions, a killed write can leave rows of a run that never reached the log.
 WHERE run_id IN (SELECT run_id FROM {{ log }} WHERE status = 'success')
 {% endif %}
-{{ "UNION ALL" if not loop.last }}
 {% endfor %}
