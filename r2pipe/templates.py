@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import r2pipe.sql
+from r2pipe.keys import key_aliases
 from r2pipe.units import SECONDS_PER_DAY
 
 
@@ -28,6 +29,12 @@ def prefixed(suffixes: Iterable[object], prefix: str) -> list[str]:
     return [f"{prefix}{suffix}" for suffix in suffixes]
 
 
+def each(items: int | Iterable[object], pattern: str, separator: str = ", ") -> str:
+    """The pattern once for each item, or each number below it: `each(2, "sum(z#)")` is sum(z0), sum(z1)."""
+    chosen = range(items) if isinstance(items, int) else items
+    return separator.join(pattern.replace("#", str(item)) for item in chosen)
+
+
 _environment = Environment(
     loader=FileSystemLoader(Path(r2pipe.sql.__file__).parent),
     undefined=StrictUndefined,
@@ -36,7 +43,8 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.filters.update(name=quote_name, text=quote_text, double=double, prefixed=prefixed)
-_environment.globals.update(SECONDS_PER_DAY=SECONDS_PER_DAY)
+_environment.filters["aliases"] = lambda keys: key_aliases(len(keys))
+_environment.globals.update(each=each, SECONDS_PER_DAY=SECONDS_PER_DAY)
 
 
 def render(template: str, /, **context: Any) -> str:

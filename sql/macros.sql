@@ -52,18 +52,6 @@
 ({{ dialect.overflow_safe(value) }}) * ({{ dialect.overflow_safe(value) }})
 {%- endmacro %}
 
-{#- The sums of the values called prefix0, prefix1, … and then of the given pairs' products. -#}
-{% macro moments(prefix, k, pairs, w) %}
-[
-        {% for i in range(k) %}
-        sum({{ w }}{{ prefix }}{{ i }}),
-        {% endfor %}
-        {% for i, j in pairs %}
-        sum({{ w }}{{ prefix }}{{ i }} * {{ prefix }}{{ j }}){{ "," if not loop.last }}
-        {% endfor %}
-    ]
-{%- endmacro %}
-
 {#- Whether each z at these positions is finite. -#}
 {% macro all_finite(positions, dialect) %}{{ dialect.all_finite(positions | prefixed("z")) }}{% endmacro %}
 

@@ -254,7 +254,7 @@ def test_users_text_stays_text(backend):
 @pytest.mark.parametrize("position", [0, -1])
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), float("-inf")])
 def test_a_value_that_is_not_finite_is_dropped_wherever_it_is(backend, monkeypatch, position, value):
-    monkeypatch.setattr("r2pipe.fitting.survey.SAMPLE_ROWS", 4)
+    monkeypatch.setattr("r2pipe.passes.totals.SAMPLE_ROWS", 4)
     rows, arguments = sales(2, 10), {"y": "units", "x": ["price", "promo"], "by": "store"}
     spoiled, gapped = (
         rows.with_columns(rows["promo"].clone().scatter(position, each)) for each in (value, None)

@@ -8,13 +8,14 @@ import pytest
 from helpers import assert_same_results, close, exact_fit, sales, statsmodels_fit
 
 import r2pipe
-from r2pipe.fitting import limits, wide
+from r2pipe.engines.dialects import DUCKDB
+from r2pipe.passes import wide
 
 
 @pytest.fixture(params=["SQL", "BLAS"])
 def either_sum(request, monkeypatch):
     """Both ways of summing the moments, the second in batches that split the groups."""
-    monkeypatch.setattr(wide, "pays", lambda *_: request.param == "BLAS")
+    monkeypatch.setattr(wide, "is_faster", lambda *_: request.param == "BLAS")
     monkeypatch.setattr(wide, "BATCH_VALUES", 200)
 
 
@@ -166,7 +167,7 @@ def test_a_table_without_a_usable_row_has_too_few(by):
 
 
 def test_the_widest_model_allowed_agrees_with_statsmodels():
-    x = [f"x{j}" for j in range(limits.MAX_TERMS)]
+    x = [f"x{j}" for j in range(DUCKDB.max_terms)]
     rows = pl.DataFrame(np.random.default_rng(0).normal(size=(400, len(x) + 1)), schema=[*x, "y"])
     model = r2pipe.fit(rows.with_columns(key=pl.lit("a")), y="y", x=x, by="key", se="hc3")
     expected = statsmodels_fit(rows, "y", x, cov_type="HC3")

@@ -9,7 +9,7 @@ import pytest
 from helpers import GAPMINDER, ROOT, sales
 
 import r2pipe
-from r2pipe.fitting.rules import RULES
+from r2pipe.diagnose.rules import RULES
 
 
 def codes(model):

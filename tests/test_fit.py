@@ -15,7 +15,7 @@ from helpers import assert_same_results, close, exact_fit, sales
 from scipy import stats
 
 import r2pipe
-from r2pipe.fitting import limits
+from r2pipe.passes import limits
 from r2pipe.schemas.results import RESERVED_NAMES, RESULT_TABLES, Comparison, Ranges, Summary
 from r2pipe.schemas.runs import Changes
 from r2pipe.schemas.scoring import Evaluation

@@ -14,7 +14,7 @@ from r2pipe.engines.base import Engine
 from r2pipe.engines.dialects import DIALECTS, table_name, translate
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import EngineError, ExtrapolationError, UsageError, suggest
-from r2pipe.fitting.arrays import from_lists
+from r2pipe.passes.records import from_lists
 from r2pipe.results import Results
 from r2pipe.sources import frames
 from r2pipe.sources.rows import Rows

@@ -8,10 +8,10 @@ from r2pipe.engines import connect
 from r2pipe.engines.base import Engine, Name
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import R2PipeError
-from r2pipe.fitting.prepare import scanner_for
-from r2pipe.fitting.survey import survey
-from r2pipe.fitting.totals import moments_query
 from r2pipe.guard import scoring
+from r2pipe.passes.prepare import scanner_for
+from r2pipe.passes.records import all_pairs
+from r2pipe.passes.totals import Sums
 from r2pipe.pipeline.file_sources import read_source
 from r2pipe.pipeline.graph import Graph, Node
 from r2pipe.pipeline.steps import spec_of
@@ -63,7 +63,8 @@ class _Plan:
         rows = open_table(engine, self._stand_ins.get(name, relation))
         scanner = scanner_for(replace(rows, stable=True), spec_of(node))
         self._designs[node.name] = scanner.design
-        sql = engine.translate(moments_query(scanner, survey(scanner).shift))
+        k = len(scanner.design.variables)
+        sql = engine.translate(scanner.render(Sums([0.0] * k, all_pairs(k))))
         if stand_in := self._stand_ins.get(name):
             sql = sql.replace(engine.quoted(Name(stand_in)), relation)
         return f"{sql}\n-- The later passes join these rows to each group's solution."

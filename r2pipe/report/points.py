@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from r2pipe.errors import R2PipeError
-from r2pipe.fitting.arrays import from_lists
-from r2pipe.fitting.prepare import scanner_for
-from r2pipe.fitting.residuals import LONE_LEVERAGE
-from r2pipe.fitting.scan import Scanner, floats, stored_basis
+from r2pipe.estimate.arrays import Floats
 from r2pipe.guard import scoring
+from r2pipe.passes.records import floats, from_lists, read_basis
+from r2pipe.passes.scanner import Leverages, Scanner
 from r2pipe.results import Results
 from r2pipe.settings import Resources
 from r2pipe.sources import open_rows
 from r2pipe.terms import binding
 from r2pipe.terms.design import Design, Term
+from r2pipe.terms.prepare import source_again
 from r2pipe.units import SECONDS_PER_DAY
 
 MOST_POINTS = 400
@@ -26,6 +26,16 @@ NOTABLE_SHARE = 0.5
 CURVE_POINTS = 60
 # Rows are unchanged if their sums in the stored basis agree to this share.
 TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Points(Leverages):
+    template = "fit/points"
+    share: Floats
+    notable: Floats
+    axis: int
+    most_points: int = MOST_POINTS
+    most_influential: int = MOST_INFLUENTIAL
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,9 @@ def _points(results: Results, positions: list[int]) -> Sequence[pl.DataFrame | s
     spec = spec.model_copy(update={"holdout": 0.0})
     try:
         with open_rows(origin, binding.needs_of(spec), Resources(lock_timeout=5)) as rows:
-            return _sample(results, positions, scanner_for(rows, spec, results.design))
+            return _sample(
+                results, positions, Scanner(rows.engine, source_again(rows, results.design), results.design)
+            )
     except R2PipeError as error:
         return [f"The fitted rows cannot be read again. {error}"] * len(positions)
 
@@ -75,8 +87,8 @@ def _sample(results: Results, positions: list[int], scanner: Scanner) -> list[pl
     design, table, summary = results.design, results.scoring[positions], results.summary[positions]
     k, n = len(design.variables), floats(summary["n_obs"])
     scanner, basis, scale = (
-        scanner.among(table[:, : len(design.keys)]),
-        stored_basis(table, k),
+        scanner.for_groups(table),
+        read_basis(table, k),
         from_lists(table["scale"], k),
     )
 
@@ -90,20 +102,14 @@ def _sample(results: Results, positions: list[int], scanner: Scanner) -> list[pl
     unchanged = (moments.n == n) & (drift < TOLERANCE) & exact
 
     df_resid = floats(summary["df_resid"])
-    found = scanner.run_in_basis(
-        "points",
-        basis,
-        {
-            "scale": scale,
-            "base_leverage": floats(table["base_leverage"]),
-            "share": 1.3 * MOST_POINTS / n,
-            "notable": NOTABLE_SHARE * floats(summary["max_cooks_d"]) * (n - df_resid) / df_resid,
-        },
+    query = Points(
+        scale=scale,
+        base_leverage=floats(table["base_leverage"]),
+        share=1.3 * MOST_POINTS / n,
+        notable=NOTABLE_SHARE * floats(summary["max_cooks_d"]) * (n - df_resid) / df_resid,
         axis=(axis_of(design) or [0])[0],
-        lone_leverage=LONE_LEVERAGE,
-        most_points=MOST_POINTS,
-        most_influential=MOST_INFLUENTIAL,
     )
+    found = scanner.run(query, basis)
     changed = "This group's rows have changed since the fit, so they are not drawn. Fit again to see them."
     return [found.filter(gid=gid) if same else changed for gid, same in enumerate(unchanged)]
 

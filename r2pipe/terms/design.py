@@ -35,6 +35,14 @@ class Key(Part):
     name: str
     column: Column
 
+    @property
+    def sql(self) -> str:
+        return self.column.alias
+
+    @property
+    def kind(self) -> Kind:
+        return self.column.kind
+
 
 class Term(Part):
     """A number that each row has. `kind` is what it was before it became a double."""

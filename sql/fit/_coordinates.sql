@@ -1,47 +1,34 @@
-{#- Opens every later pass: each usable row, joined to its group's basis and expressed in it.
-    `lists` and `scalars` name whatever else the pass needs to know about the group. #}
+{% import "keys.sql" as key %}
 {% import "macros.sql" as m %}
 {% include "fit/_observations.sql" %},
 
-bases AS {{ m.once_per_group(dialect) }}(
+-- In: the observations, and a table with each group's number gid, its basis, and what else the pass needs.
+-- Out, as `coordinates`: each usable row with d = z - center and u = factor · d - remainder. In the basis of
+-- a fit, the entries of u are uncorrelated and the last is the residual.
+bases AS {{ dialect.materialized }} (
     SELECT
-        {% for key in design.keys %}
-        group_g{{ loop.index0 }},
-        {% endfor %}
+        {{ key.of_group(keys) }}
         {{ m.unpack_basis(k, dialect) }}
-        {% for list, length in lists.items() %}
-        {{ m.unpack(list, length) }}
-        {% endfor %}
-        {% for scalar in scalars %}
-        {{ scalar }},
-        {% endfor %}
-        gid
-    FROM {{ groups }}
+        {% for list, length in groups.lists.items() %}{{ m.unpack(list, length) }}{% endfor %}
+        {{ (["gid"] + groups.scalars) | join(", ") }}
+    FROM {{ groups.relation }}
+    {{ dialect.fence }}
 ),
 
 deviations AS (
-    SELECT
-        *
-        {% for j in range(k) %}
-        , {{ m.tame("z%d - center_%d" % (j, j), dialect) }} AS d{{ j }}
-        {% endfor %}
+    SELECT *, {{ each(k, dialect.overflow_safe("z# - center_#") ~ " AS d#") }}
     FROM observations
-    JOIN bases ON {{ m.same_keys(design.keys, nullable, dialect) }}
-    WHERE usable
-    {% if part %}
-        AND {{ "NOT" if part == "training" }} {{ "coalesce(z%d > cutoff, false)" % k if "cutoff" in scalars else "held" }}
-    {% endif %}
-    {% if dialect == "duckdb" and design.keys %}
-    -- Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
-    OFFSET 0
-    {% endif %}
+    JOIN bases ON {{ key.same(keys, groups.nullable, dialect) }}
+    WHERE usable AND {{ condition }}
+    {{ dialect.join_fence if keys else dialect.fence }}
 ),
 
 coordinates AS (
     SELECT
         *
         {% for j in range(k) %}
-        , {{ m.flush(m.coordinate(j, k, dialect), dialect, 100) }} AS u{{ j }}
+        , {{ dialect.underflow_safe(m.coordinate(j, k, dialect), 100) }} AS u{{ j }}
         {% endfor %}
     FROM deviations
+    {{ dialect.fence }}
 )

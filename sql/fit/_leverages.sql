@@ -1,17 +1,20 @@
-{#- Extends the coordinates: v is u at unit length, and `reach` is the leverage without the row's weight. #}
-{% import "macros.sql" as m %}
 {% include "fit/_coordinates.sql" %},
 
+-- In: the coordinates. Out, as `leverages`: each row with v, which is u scaled to unit length in its group,
+-- and its leverage. Leverage is good to about 1e-11, so a row within 1e-8 of 1 is isolated: it is fitted
+-- exactly, whatever its outcome.
 scaled AS (
-    SELECT
-        *
-        {% for j in range(k) %}
-        , {{ m.flush("scale_%d * u%d" % (j, j), dialect, 40) }} AS v{{ j }}
-        {% endfor %}
+    SELECT *, {{ each(k, dialect.underflow_safe("scale_# * u#", 40) ~ " AS v#") }}
     FROM coordinates
+    {{ dialect.fence }}
 ),
 
-reaches AS (
-    SELECT *, base_leverage{% for j in range(k - 1) %} + v{{ j }} * v{{ j }}{% endfor %} AS reach
+unit_leverages AS (
+    SELECT *, base_leverage + {{ each(n_terms, "v# * v#", " + ") }} AS unit_leverage
     FROM scaled
+),
+
+leverages AS (
+    SELECT *, {{ w }}unit_leverage AS leverage, {{ w }}unit_leverage >= CAST('0.99999999' AS DOUBLE) AS isolated
+    FROM unit_leverages
 )

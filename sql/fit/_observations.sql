@@ -1,4 +1,6 @@
-{#- Opens every pass: each row's terms, and whether it is usable. #}
+-- In: the source's rows. Out, as `observations`: each row with its keys g, its terms and then its outcome z,
+-- its time t and its weight w, all as doubles, and whether it is usable. r are only measured for their ranges.
+{% import "keys.sql" as key %}
 {% import "macros.sql" as m %}
 WITH r2pipe_source AS (
 {{ source }}
@@ -6,42 +8,21 @@ WITH r2pipe_source AS (
 
 terms AS (
     SELECT
-        {% for key in design.keys %}
-        {% set g = "g%d" % loop.index0 %}
-        {{ m.key_value(key.column) }} AS {{ g }},
+        {{ key.of_row(keys) }}
+        {% for name, term in measured.items() %}
+        {{ term.sql if loop.index0 < k or term.form == "dummy" else "CASE WHEN isfinite(%s) THEN %s END" % (term.sql, term.sql) }} AS {{ name }},
         {% endfor %}
-        {% for term in design.measured %}
-        {% if loop.index0 < k or term.form == "dummy" %}
-        {{ term.sql }} AS z{{ loop.index0 }},
-        {% else %}
-        CASE WHEN isfinite({{ term.sql }}) THEN {{ term.sql }} END AS z{{ loop.index0 }},
-        {% endif %}
-        {% endfor %}
-        {% if design.weight %}
-        {{ m.tame(design.weight.sql, dialect, 50) }} AS w,
-        {% endif %}
+        {{ dialect.overflow_safe(design.weight.sql, 50) ~ " AS w," if design.weight }}
         r2pipe_source.*
     FROM r2pipe_source
+    {{ dialect.fence }}
 ),
 
-{# A trusting pass takes it that the plain columns hold no NaN or infinity. #}
-{% set tested = [] %}
 observations AS (
     SELECT
         *,
-        {% for term in design.variables %}
-        {% if trusting and term.form == "column" %}
-        z{{ loop.index0 }} IS NOT NULL AND
-        {% elif term.form != "dummy" %}
-        {% set _ = tested.append(loop.index0) %}
-        {% endif %}
-        {% endfor %}
-        {% for category in design.categories %}
-        {{ m.is_present(category) }} AND
-        {% endfor %}
-        {% if design.weight %}
-        isfinite(w) AND w > 0 AND
-        {% endif %}
-        {{ m.all_finite(tested, dialect) if tested else "true" }} AS usable
+        {% for category in design.categories %}{{ m.is_present(category) }} AND {% endfor %}
+        {{ "isfinite(w) AND w > 0 AND" if design.weight }}
+        {{ dialect.all_finite((range(design.numeric | length) | list + [n_terms]) | prefixed("z")) }} AS usable
     FROM terms
 )

@@ -1,6 +1,6 @@
--- Roughly how many groups there are, to refuse a job that cannot fit in memory before it starts.
+-- In: every row. Out: roughly how many groups there are, to refuse early a job that cannot fit in memory.
+{% import "keys.sql" as key %}
 {% include "fit/_observations.sql" %}
 
-
-SELECT approx_count_distinct(hash({% for key in design.keys %}g{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %}))
+SELECT {{ key.count_distinct(keys) }}
 FROM observations

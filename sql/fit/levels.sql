@@ -1,4 +1,4 @@
--- The levels of one categorical column among the usable rows. One more than the limit is enough to refuse.
+-- In: the usable rows. Out: the levels of one category. One more than the limit is enough to refuse it.
 {% include "fit/_observations.sql" %}
 
 

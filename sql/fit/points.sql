@@ -1,14 +1,13 @@
--- Rows to plot: a random sample of each group, and its most influential rows.
+-- In: the rows of some groups. Out: a random sample of each group, and its most influential rows.
 {% set y = k - 1 %}
 {% include "fit/_leverages.sql" %},
 
 influences AS (
     SELECT
         *,
-        {{ w }}reach AS leverage,
-        {{ w }}v{{ y }} * v{{ y }} * {{ w }}reach / greatest((1 - {{ w }}reach) * (1 - {{ w }}reach), 0.000000000001) AS influence,
+        {{ w }}v{{ y }} * v{{ y }} * leverage / greatest((1 - leverage) * (1 - leverage), 0.000000000001) AS influence,
         random() AS draw
-    FROM reaches
+    FROM leverages
 ),
 
 -- Filtering first leaves only a few rows to sort.
@@ -18,12 +17,12 @@ candidates AS (
         z{{ axis }} AS x,
         z{{ y }} AS y,
         u{{ y }} AS residual,
-        {{ "z%d" % k if design.time else "CAST(NULL AS DOUBLE)" }} AS t,
-        coalesce(influence > notable OR leverage > {{ lone_leverage | double }}, false) AS influential,
-        CASE WHEN leverage > {{ lone_leverage | double }} THEN 1000000 ELSE influence END AS influence,
+        {{ "t" if design.time else "CAST(NULL AS DOUBLE)" }} AS t,
+        coalesce(influence > notable OR isolated, false) AS influential,
+        CASE WHEN isolated THEN 1000000 ELSE influence END AS influence,
         draw
     FROM influences
-    WHERE draw < share OR influence > notable OR leverage > {{ lone_leverage | double }}
+    WHERE draw < share OR influence > notable OR isolated
 ),
 
 ranked AS (

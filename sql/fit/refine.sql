@@ -1,14 +1,11 @@
--- The moments again, in each group's own basis, where they lose no digits to offsets or collinearity.
-{% import "macros.sql" as m %}
+-- In: the rows of some groups. Out: their moments in each group's own basis, where no digits are lost to
+-- offsets or collinearity.
+{% from "fit/_sums.sql" import moments %}
 {% include "fit/_coordinates.sql" %}
-
 
 SELECT
     gid,
     count(*) AS n,
-    {% if design.weight %}
-    sum(w) AS weight,
-    {% endif %}
-    {{ m.moments("u", k, pairs, w) }} AS sums
+    {{ moments("u", k, pairs_of(k), w) }}
 FROM coordinates
 GROUP BY gid

@@ -3,12 +3,14 @@
 SQL needs an aggregate for each pair of variables, where BLAS takes all pairs of a group in one call.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
-from r2pipe.engines.duckdb import DuckDBEngine
-from r2pipe.fitting.arrays import Floats, Index, to_lists
-from r2pipe.fitting.scan import Pairs, Scanner, floats, require_same_rows
+from r2pipe.estimate.arrays import Floats, Index
+from r2pipe.passes.records import Pairs, floats, to_lists
+from r2pipe.passes.scanner import Query, Scanner, require_same_rows
 
 # A column costs NumPy, on its one thread, what this many aggregates cost on one of DuckDB's.
 AGGREGATES_PER_COLUMN = 4.5
@@ -16,23 +18,31 @@ AGGREGATES_PER_COLUMN = 4.5
 BATCH_VALUES = 4_000_000
 
 
-def pays(scanner: Scanner, pairs: Pairs) -> bool:
+@dataclass(frozen=True)
+class UsableRows(Query):
+    template = "fit/usable_rows"
+
+
+def is_faster(scanner: Scanner, pairs: Pairs) -> bool:
     """Whether this beats SQL. Never on a server, whose rows would have to cross a network."""
-    engine = scanner.engine
     # With this many threads, the two would take equally long.
     threads = len(pairs) / (AGGREGATES_PER_COLUMN * len(scanner.design.variables))
-    return isinstance(engine, DuckDBEngine) and threads > 1 and threads > engine.threads
+    engine = scanner.engine
+    return (
+        engine.dialect.in_process
+        and threads > 1
+        and threads > engine.value("SELECT current_setting('threads')")
+    )
 
 
-def moments(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFrame:
-    """What sql/fit/moments.sql gives. The engine still finds the groups, and counts their rows."""
+def with_sums(scanner: Scanner, groups: pl.DataFrame, shift: Floats, pairs: Pairs) -> pl.DataFrame:
+    """Adds the rest of what sql/fit/moments.sql gives to the groups and counts that the engine found."""
     design, k = scanner.design, len(shift)
-    groups = scanner.run("moments", shift=[], pairs=[])
-    table = scanner.among(groups[:, : len(design.keys)]).group_table(groups.height)
+    query = scanner.for_groups(groups).render(UsableRows()) if groups.height else None
     n, products = np.zeros(groups.height), np.zeros((groups.height, 1 + k, 1 + k))
     low, high = np.full((2, len(design.measured), groups.height), np.nan)
 
-    for batch in scanner.engine.batches(scanner.render("usable_rows", **table), BATCH_VALUES // len(low)):
+    for batch in scanner.engine.batches(query, BATCH_VALUES // len(low)) if query else ():
         present, starts, sizes, values = _by_group(batch, groups.height)
         n[present] += sizes
         low[:, present] = np.fmin(low[:, present], np.fmin.reduceat(values[1:], starts, axis=1))
@@ -51,7 +61,9 @@ def moments(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFrame:
     require_same_rows(n, floats(groups["n"]))
     rows, columns = 1 + np.array(pairs).T
     sums = np.hstack([products[:, 0, 1:], products[:, rows, columns]])
-    return groups.with_columns(sums=to_lists(sums.T), low=to_lists(low), high=to_lists(high))
+    return groups.with_columns(
+        weight=products[:, 0, 0], sums=to_lists(sums.T), low=to_lists(low), high=to_lists(high)
+    )
 
 
 def _by_group(batch: pl.DataFrame, n_groups: int) -> tuple[Index, Index, Index, Floats]:

@@ -1,32 +1,27 @@
 """Refuses, early, a job that would run for hours or exhaust memory."""
 
+from r2pipe.engines.dialects import Dialect
 from r2pipe.engines.duckdb import memory_at_hand
 from r2pipe.errors import UsageError
 from r2pipe.terms.design import Design
 
-# The queries grow with the square of this, and planning one takes several seconds at the limit.
-# From about 175, a group's sums outgrow one of DuckDB's 256 KiB blocks, and it crashes the process.
-MAX_TERMS = 150
-# Scoring carries up to 14 columns for each term, and PostgreSQL allows 1,664.
-MAX_POSTGRES_TERMS = 100
 # Peak memory per group: a few k × k arrays of doubles, and its rows in the result tables.
 BYTES_PER_CELL = 64
 BYTES_PER_TERM = 700
 
 
-def check_levels(name: str, levels: int) -> None:
-    if levels > MAX_TERMS:
+def check_levels(name: str, levels: int, dialect: Dialect) -> None:
+    if levels > dialect.max_terms:
         raise UsageError(
-            f'categorical "{name}" has over {MAX_TERMS} levels, and each is a term. Is it an id or a '
+            f'categorical "{name}" has over {dialect.max_terms} levels, and each is a term. Is it an id or a '
             "measurement? Put an id in by, a measurement in x, or merge the rare levels."
         )
 
 
-def check_terms(design: Design, dialect: str) -> None:
-    limit = MAX_POSTGRES_TERMS if dialect == "postgres" else MAX_TERMS
-    if (terms := len(design.predictors)) > limit:
+def check_terms(design: Design, dialect: Dialect) -> None:
+    if (terms := len(design.predictors)) > dialect.max_terms:
         raise UsageError(
-            f"The model has {terms} terms, counting category levels, and the limit is {limit}. "
+            f"The model has {terms} terms, counting category levels, and the limit is {dialect.max_terms}. "
             "Move a categorical column with many levels to by."
         )
 

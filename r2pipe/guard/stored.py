@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 
 from r2pipe.columns import fold
-from r2pipe.fitting.arrays import Floats, defined, to_lists
-from r2pipe.fitting.fitted import Fitted
-from r2pipe.fitting.scan import basis_columns
+from r2pipe.estimate.arrays import Floats
+from r2pipe.estimate.fitted import Fitted
+from r2pipe.passes.checks import ResidualSums
+from r2pipe.passes.records import basis_columns, by_group_and_term, defined, to_lists
+from r2pipe.passes.totals import Totals
 from r2pipe.terms.design import Design, Term
 
 # A row is far from the data above this multiple of the largest training leverage. In simulation that
@@ -17,8 +19,9 @@ LEVERAGE_FACTOR = 2
 BOUND_TOLERANCE = 1 / 4
 
 
-def ranges(design: Design, low: Floats, high: Floats) -> pl.DataFrame:
+def ranges(design: Design, totals: Totals) -> pl.DataFrame:
     """The ranges table, with `gid` for the group."""
+    low, high = totals.low, totals.high
     rows, groups = len(design.ranged), low.shape[1]
     guard = np.full((2, rows, groups), np.nan)
     guard[:, : len(design.predictors)] = _widened(design, low, high)
@@ -29,14 +32,11 @@ def ranges(design: Design, low: Floats, high: Floats) -> pl.DataFrame:
         "guard_high": guard[1],
     }
     terms = pl.DataFrame([(term.name, role) for role, term in design.ranged], ["term", "role"], orient="row")
-    return terms[np.tile(np.arange(rows), groups)].with_columns(
-        gid=np.repeat(np.arange(groups), rows),
-        **{name: defined(values.T.ravel()) for name, values in numbers.items()},
-    )
+    return by_group_and_term(terms, numbers)
 
 
-def scoring(fitted: Fitted, low: Floats, high: Floats, statistics: pl.DataFrame) -> pl.DataFrame:
-    design, solution = fitted.design, fitted.solution
+def scoring(fitted: Fitted, totals: Totals, residuals: ResidualSums, isolated: pl.Series) -> pl.DataFrame:
+    design, solution, low, high = fitted.design, fitted.solution, totals.low, totals.high
     guard_low, guard_high = _widened(design, low, high)
     precision = np.array([[term.precision] for term in design.predictors])
     tolerance = BOUND_TOLERANCE * precision * np.maximum(np.abs(guard_low), np.abs(guard_high))
@@ -44,20 +44,20 @@ def scoring(fitted: Fitted, low: Floats, high: Floats, statistics: pl.DataFrame)
     levels = [position[c.dummy(level).name] for c in design.categories for level in c.levels]
     lists = {
         "scale": fitted.scale,
-        "slack": solution.slack,
+        "slack": solution.alias_tolerance,
         "low": np.nan_to_num(low),
         "high": np.nan_to_num(high),
         "guard_low": guard_low - tolerance,
         "guard_high": guard_high + tolerance,
     }
-    return statistics.select(
-        "lone",
-        "smearing",
+    return pl.DataFrame(height=fitted.size).with_columns(
+        lone=isolated,
+        smearing=defined(residuals.smearing / solution.weight),
         **basis_columns(solution),
         **{name: to_lists(values) for name, values in lists.items()},
         seen=to_lists(high[levels]) if levels else pl.lit(None, pl.List(pl.Float64)),
         base_leverage=pl.Series(fitted.base_leverage),
-        leverage_limit=LEVERAGE_FACTOR * pl.col("max_reach"),
+        leverage_limit=defined(LEVERAGE_FACTOR * residuals.max_unit_leverage),
         mean_weight=pl.Series(solution.weight / solution.n),
         outcome_mean=pl.Series(solution.center[-1] + fitted.outcome_offset),
         half_width=pl.Series(fitted.t_critical * fitted.sigma),

@@ -1,12 +1,13 @@
-"""The groups that were fitted, with the quantities that every later step reads."""
+"""A least-squares fit of many groups: its coefficients, and the quantities that every later step reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from r2pipe.fitting.arrays import Floats, t_quantile
-from r2pipe.fitting.solve import Solution
+from r2pipe.estimate.arrays import Floats, Index, t_quantile, times
+from r2pipe.estimate.solve import Solution
 from r2pipe.terms.design import Design
 
 
@@ -14,6 +15,13 @@ from r2pipe.terms.design import Design
 class Fitted:
     design: Design
     solution: Solution
+
+    def take(self, groups: Index) -> Self:
+        return replace(self, solution=self.solution.take(groups))
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.solution.center) - 1
 
     @property
     def size(self) -> int:
@@ -79,6 +87,30 @@ class Fitted:
         # Summed rather than subtracted from SS_tot, so that an R² near 0 keeps its digits.
         ss_model: Floats = (self.effects**2).sum(axis=0)
         return ss_model
+
+    @property
+    def ss_tot(self) -> Floats:
+        return self.ss_model + self.ss_res
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """(k, groups): the coordinates of the point at which every variable is 0."""
+        return -times(self.solution.factor, self.solution.center) - self.solution.remainder
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """(1 + terms, groups): the intercept, which is 0 in a model without one, and then the slopes."""
+        return np.vstack([-self._origin[-1], -self.solution.factor[-1, :-1]]) + 0.0
+
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """(1 + terms, 1 + terms, groups): each coefficient as a combination of the unit-length coordinates."""
+        sensitivity = np.zeros((1 + self.n_terms, 1 + self.n_terms, self.size))
+        sensitivity[0, 0] = np.sqrt(self.base_leverage)
+        sensitivity[0, 1:] = self._origin[:-1]
+        sensitivity[1:, 1:] = self.solution.factor[:-1, :-1].swapaxes(0, 1)
+        sensitivity[:, 1:] *= self.scale[:-1]
+        return sensitivity
 
     @cached_property
     def direction(self) -> Floats:

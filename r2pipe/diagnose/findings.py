@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.fitting.arrays import nulls
-from r2pipe.fitting.rules import RULES, SIGNIFICANCE, Rule
+from r2pipe.diagnose.rules import RULES, SIGNIFICANCE, Rule
+from r2pipe.passes.records import nulls
 from r2pipe.schemas.results import Findings
 from r2pipe.spec import Spec
 

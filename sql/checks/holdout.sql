@@ -1,17 +1,18 @@
--- Errors on the held-out rows, in the basis of a fit on the other rows.
+-- In: the held-out rows, in the basis of a fit on the other rows. Out: each group's sums over their errors.
 {% set y = k - 1 %}
 {% include "fit/_leverages.sql" %},
 
 errors AS (
     SELECT
         *,
-        u{{ y }} * u{{ y }} / ({{ "1 / w" if design.weight else "1" }} + reach) AS standard_square
-    FROM reaches
+        u{{ y }} * u{{ y }} / ({{ "1 / w" if design.weight else "1" }} + unit_leverage) AS standard_square
+    FROM leverages
     -- The other rows cannot predict one that needs a term they lack, such as a new category.
     WHERE true
     {% for j in aliased %}
-        AND (scale_{{ j }} > 0 OR abs(u{{ j }}) <= slack_{{ j }})
+        AND (scale_{{ j }} > 0 OR abs(u{{ j }}) <= alias_tolerance_{{ j }})
     {% endfor %}
+    {{ dialect.fence }}
 )
 
 SELECT

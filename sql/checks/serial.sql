@@ -1,4 +1,5 @@
--- Changes in the residual e and the fitted value f between consecutive times, and where the holdout begins.
+-- In: the rows that have a time. Out: each group's sums over the changes in the residual e and the fitted
+-- value f between consecutive times, and where its holdout begins.
 -- Averaging the rows that share a time makes the order of the rows irrelevant. It is slow, so it is done
 -- (`merge`) only for the groups in which a first try finds ties.
 {% set y = k - 1 %}
@@ -8,7 +9,7 @@
 times AS (
     SELECT
         gid,
-        z{{ k }} AS t,
+        t,
         {{ "min(n_held) AS " if merge }}n_held,
         {% if merge %}
         {% set weight = "sum(w)" if design.weight else "count(*)" %}
@@ -23,9 +24,9 @@ times AS (
         {% endif %}
         {% endif %}
     FROM coordinates
-    WHERE z{{ k }} IS NOT NULL
+    WHERE t IS NOT NULL
     {% if merge %}
-    GROUP BY gid, z{{ k }}
+    GROUP BY gid, t
     {% endif %}
 ),
 

@@ -3,23 +3,25 @@
 import numpy as np
 import polars as pl
 
-from r2pipe.fitting.arrays import Mask
-from r2pipe.fitting.solve import Solution
-from r2pipe.fitting.totals import Totals
+from r2pipe.estimate.arrays import Mask
+from r2pipe.estimate.fitted import Fitted
+from r2pipe.estimate.moments import Moments
+from r2pipe.passes.totals import Totals
 from r2pipe.terms.design import Design
 
 
-def worth_solving(design: Design, totals: Totals) -> Mask:
+def worth_solving(design: Design, moments: Moments, totals: Totals) -> Mask:
     varies: Mask = ~totals.extent(design).constant()[-1]
-    return (totals.moments.n >= _fewest_rows(design)) & varies
+    return (moments.n >= _fewest_rows(design)) & varies
 
 
 def _fewest_rows(design: Design) -> int:
     return max(design.spec.min_rows, 2 + design.spec.intercept)
 
 
-def statuses(design: Design, totals: Totals, solution: Solution) -> pl.DataFrame:
+def statuses(fitted: Fitted, totals: Totals) -> pl.DataFrame:
     """fit_status, fit_reason, n_obs and n_dropped of every group. The first cause that applies wins."""
+    design, solution = fitted.design, fitted.solution
     spec, n = design.spec, solution.n
     rows = pl.format(
         "{} usable row{}", "n_obs", pl.when(pl.col("n_obs") == 1).then(pl.lit("")).otherwise(pl.lit("s"))
@@ -34,7 +36,7 @@ def statuses(design: Design, totals: Totals, solution: Solution) -> pl.DataFrame
             pl.lit("the values are too large or too small to square; rescale them"),
         ),
         (solution.rank == 0, "no_usable_predictor", pl.lit("no term varies")),
-        (n <= solution.rank + spec.intercept, "too_few_rows", rows + ", no more than the coefficients"),
+        (fitted.df_resid <= 0, "too_few_rows", rows + ", no more than the coefficients"),
     ]
     cause = np.select([applies for applies, _, _ in causes], range(1, len(causes) + 1))
     reason = (

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 from polars import col
 
-from r2pipe.fitting.arrays import f_tail
+from r2pipe.estimate.arrays import f_tail
 
 # Strict, since a sound group faces several tests and a table has thousands of groups.
 SIGNIFICANCE = 0.005
@@ -118,7 +118,7 @@ INFLUENTIAL_POINT = Rule(
     code="influential_point",
     value=col("max_cooks_d"),
     threshold=1,
-    also=col("n_lone") == 0,
+    also=col("n_isolated") == 0,
     message=pl.format(
         "One row moves the fit by itself (Cook's distance {}). Check that it is right, and see whether "
         "the conclusion holds without it.",
@@ -126,11 +126,11 @@ INFLUENTIAL_POINT = Rule(
     ),
 )
 
-LONE_POINT = Rule(
+ISOLATED_ROW = Rule(
     code="influential_point",
     value=col("max_leverage"),
     threshold=0.99999999,
-    also=col("n_lone") > 0,
+    also=col("n_isolated") > 0,
     message=pl.lit(
         "A coefficient rests on a single row (leverage 1), such as a lone extreme value or a category's "
         "only row. Nothing can check it, so there is no leave-one-out error or HC3 standard error. "
@@ -263,7 +263,7 @@ RULES = (
     OVERFIT,
     WRONG_SHAPE,
     INFLUENTIAL_POINT,
-    LONE_POINT,
+    ISOLATED_ROW,
     AUTOCORRELATED,
     UNEVEN_SPREAD,
     SMALL_SAMPLE,

@@ -1,0 +1,1 @@
+"""The arithmetic of a fit, in NumPy alone. It knows nothing of queries."""

@@ -1,0 +1,126 @@
+"""The first pass: which groups there are, and their counts, moments and ranges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from r2pipe import progress
+from r2pipe.errors import DataError
+from r2pipe.estimate.arrays import Floats, Mask, PerGroup
+from r2pipe.estimate.moments import Extent, Moments
+from r2pipe.keys import key_aliases
+from r2pipe.passes import limits, wide
+from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments
+from r2pipe.passes.scanner import Query, Scanner
+from r2pipe.terms.design import Design
+
+SAMPLE_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Sample(Query):
+    template = "fit/sample"
+    rows: int
+
+
+@dataclass(frozen=True)
+class CountGroups(Query):
+    template = "fit/count_groups"
+
+
+@dataclass(frozen=True)
+class Sums(Query):
+    template = "fit/moments"
+    shift: list[float]
+    pairs: Pairs
+
+
+@dataclass(frozen=True)
+class Dropped(Query):
+    template = "fit/dropped"
+
+
+@dataclass(frozen=True)
+class Totals(PerGroup):
+    """What the first pass knows of each group besides its moments."""
+
+    n_dropped: Floats  # (groups)
+    n_timed: Floats  # (groups): the usable rows that have a time
+    min_weight: Floats  # (groups)
+    log_weight: Floats  # (groups)
+    shift: Floats  # (k, groups): what the moments were taken around
+    low: Floats  # (measured terms, groups)
+    high: Floats  # (measured terms, groups)
+
+    def extent(self, design: Design) -> Extent:
+        return extent_of(design, self.low, self.high)
+
+    def has_reference(self, design: Design) -> Mask:
+        return self.high[len(design.ranged) :] > 0
+
+
+def extent_of(design: Design, low: Floats, high: Floats) -> Extent:
+    precision = np.array([[term.precision] for term in design.variables])
+    k = len(precision)
+    return Extent(low[:k], high[:k], np.broadcast_to(precision, low[:k].shape))
+
+
+def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]:
+    """The scanner that it returns knows the groups, in the order of their keys."""
+    progress.announce("Summing each group")
+    design, pairs = scanner.design, _nonzero_pairs(scanner.design)
+    shift, scattered = _sample(scanner, n_rows)
+    if wide.is_faster(scanner, pairs) and not scattered:
+        groups = wide.with_sums(scanner, scanner.run(Sums([], [])), shift, pairs)
+    else:
+        groups = scanner.run(Sums(shift.tolist(), pairs))
+    limits.check_groups(design, groups.height)
+
+    keys = key_aliases(len(design.keys))
+    groups = _with_dropped(scanner, groups, keys, n_rows)
+    groups = groups.sort(keys, nulls_last=True) if keys else groups
+    totals = Totals(
+        n_dropped=floats(groups["n_dropped"]),
+        n_timed=floats(groups["n_timed"]) if design.time else np.zeros(groups.height),
+        min_weight=floats(groups["min_weight"]) if design.weight else np.ones(groups.height),
+        log_weight=floats(groups["log_weight"]) if design.weight else np.zeros(groups.height),
+        shift=np.repeat(shift[:, None], groups.height, axis=1),
+        low=from_lists(groups["low"], len(design.measured)),
+        high=from_lists(groups["high"], len(design.measured)),
+    )
+    return scanner.for_groups(groups), read_moments(groups, len(shift), pairs), totals
+
+
+def _sample(scanner: Scanner, n_rows: int) -> tuple[Floats, bool]:
+    """From the first rows: what to sum around, and whether there are thousands of groups in no order."""
+    design = scanner.design
+    *medians, n_groups, n_sampled = scanner.run(Sample(SAMPLE_ROWS)).row(0)
+    # The groups are counted only if they would not fit in memory, were they to go on appearing at this rate.
+    if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
+        limits.check_groups(design, scanner.run(CountGroups()).item())
+    shift = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
+    return shift * design.spec.intercept, 2 * n_groups > SAMPLE_ROWS
+
+
+def _nonzero_pairs(design: Design) -> Pairs:
+    """No row has two levels of one category, so the products of their dummies need no summing."""
+    category = {dummy.name: each.name for each in design.categories for dummy in each.dummies}
+    owner = [category[term.name] if term.form == "dummy" else i for i, term in enumerate(design.variables)]
+    return [(i, j) for i, j in all_pairs(len(owner)) if i == j or owner[i] != owner[j]]
+
+
+def _with_dropped(scanner: Scanner, groups: pl.DataFrame, keys: list[str], n_rows: int) -> pl.DataFrame:
+    """The groups with n_dropped, and with those that have no usable row."""
+    if groups["n"].sum() == n_rows:
+        return groups.with_columns(n_dropped=0)
+    dropped = scanner.run(Dropped())
+    if (weight := scanner.design.weight) and (negative := dropped.filter(pl.col("lightest") < 0)).height:
+        raise DataError(
+            f'The weight "{weight.name}" has a negative value ({negative["lightest"][0]}). '
+            "Correct it, or leave those rows out with where."
+        )
+    if keys:
+        joined = groups.join(dropped, on=keys, how="full", nulls_equal=True, coalesce=True)
+        return joined.with_columns(pl.col("n_dropped").fill_null(0))
+    return groups.hstack(dropped)

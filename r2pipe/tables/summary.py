@@ -1,0 +1,37 @@
+"""The statistics of the summary that need no check: one row per fitted group."""
+
+import numpy as np
+import polars as pl
+
+from r2pipe.estimate.arrays import Floats
+from r2pipe.estimate.coefficients import Estimates
+from r2pipe.estimate.covariance import Covariance, wald_test
+from r2pipe.estimate.fitted import Fitted
+from r2pipe.passes.records import defined
+
+
+def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_weight: Floats) -> pl.DataFrame:
+    """It has a few more columns than the table, for the findings to read."""
+    n, centered = fitted.solution.n, fitted.design.spec.intercept
+    f_value, f_p_value = wald_test(fitted, covariance)
+    deviance = n * (np.log(2 * np.pi * fitted.ss_res / n) + 1) - log_weight
+    missing = np.full(fitted.size, np.nan)
+    numbers = {
+        "n": n,
+        "rank": fitted.rank,
+        "n_coefficients": fitted.n_coefficients,
+        "r2": fitted.ss_model / fitted.ss_tot,
+        "adj_r2": 1 - fitted.ss_res / fitted.ss_tot * (n - centered) / fitted.df_resid,
+        "ss_tot": fitted.ss_tot,
+        "ss_res": fitted.ss_res,
+        "sigma": fitted.sigma,
+        "intercept": estimates.estimate[0] if centered else missing,
+        "slope": estimates.estimate[1] if fitted.n_terms == 1 else missing,
+        "f_value": f_value,
+        "f_p_value": f_p_value,
+        "aic": deviance + 2 * fitted.n_coefficients,
+        "bic": deviance + np.log(n) * fitted.n_coefficients,
+    }
+    return pl.DataFrame({name: defined(values) for name, values in numbers.items()}).with_columns(
+        df_resid=fitted.df_resid.astype(np.int64), r2_kind=pl.lit("centered" if centered else "uncentered")
+    )
