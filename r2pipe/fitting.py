@@ -3,17 +3,16 @@
 import numpy as np
 
 from r2pipe import progress
-from r2pipe.diagnose import Evidence, diagnose
+from r2pipe.diagnose import diagnose
 from r2pipe.estimate.coefficients import estimates
 from r2pipe.estimate.covariance import classical, sandwich
 from r2pipe.guard import stored
 from r2pipe.origin import Origin
 from r2pipe.passes.checks import residual_pass
-from r2pipe.passes.holdout import holdout_passes
+from r2pipe.passes.evidence import gather_evidence
 from r2pipe.passes.isolated import isolated_rows
 from r2pipe.passes.least_squares import least_squares
 from r2pipe.passes.prepare import count_rows, scanner_for
-from r2pipe.passes.serial import serial_pass
 from r2pipe.passes.totals import first_pass
 from r2pipe.results import Results, new_run_id, now
 from r2pipe.sources.rows import Rows
@@ -39,15 +38,14 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
     # The fitted groups: their errors, and the evidence for the checks.
     scanner, fitted, totals = scanner.take(groups.ok), fitted.take(groups.ok), totals.take(groups.ok)
     robust = None if spec.se in ("classical", "auto") else spec.se
-    residuals = residual_pass(scanner, fitted, checks=spec.diagnostics, sandwich=robust)
+    residuals = residual_pass(scanner, fitted, totals, checks=spec.diagnostics, sandwich=robust)
     isolated = isolated_rows(scanner, fitted, residuals.sums.n_isolated * spec.diagnostics)
     covariance = (
         sandwich(fitted, residuals.scores, residuals.sums.n_isolated)
         if residuals.scores
         else classical(fitted)
     )
-    serial = serial_pass(scanner, fitted, totals.n_timed)
-    evidence = Evidence(totals, residuals.sums, serial, holdout_passes(scanner, fitted, serial.cutoff))
+    evidence = gather_evidence(scanner, fitted, totals, residuals.sums)
 
     progress.announce("Building the tables")
     estimated = estimates(fitted, covariance, totals.has_reference(design))

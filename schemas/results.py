@@ -6,13 +6,15 @@ Group columns come first in every table and differ by regression, so they are no
 import polars as pl
 from polars import col
 
-from r2pipe.schemas.scoring import Scoring
+from r2pipe.schemas.scoring import LevelScoring, Scoring
 from r2pipe.schemas.table import Table, optional, required
 
 FIT_STATUSES = ("ok", "too_few_rows", "constant_outcome", "no_usable_predictor", "numeric_failure")
+SE_KINDS = ("time_blocks", "cluster", "hc3", "hc1", "classical", "pooled")
+VERDICTS = ("clear", "unclear", "suspect")
 
-# A group column with one of these names gets the suffix `_key`. The list is frozen: if a result column
-# is ever added under a name that a key has, the new column must give way, never the key.
+# A group column with one of these names gets the suffix `_key`. The list is frozen: a result column
+# that is not in it gives way to a key of its name instead, and gets the suffix `_result`.
 RESERVED_NAMES = frozenset(
     """
     run_id fit_status fit_reason n_obs n_dropped df_resid r2 r2_kind adj_r2 ss_tot ss_res sigma intercept
@@ -22,6 +24,8 @@ RESERVED_NAMES = frozenset(
     threshold message rmse mae bias model comparable ranked_by best change estimate_before estimate_after z_value
     """.split()  # noqa: SIM905
 )
+
+_INSIDE_INTERVAL = {"the estimate inside its interval": col("estimate").is_between("conf_low", "conf_high")}
 
 
 class Summary(Table):
@@ -54,17 +58,26 @@ class Summary(Table):
     max_leverage: float = optional("The largest leverage of a row, from 0 to 1.")
     max_cooks_d: float = optional("The largest Cook's distance of a row whose leverage is below 1.")
     n_warnings: int = optional("The group's findings of severity warning; NULL without diagnostics.")
+    se_kind: str = optional(f"How the standard errors were found: {', '.join(SE_KINDS)}.")
+    se_df: float = optional("The degrees of freedom of the t distribution behind p-values and intervals.")
+    holdout_vs_naive: float = optional(
+        "holdout_rmse over that of repeating the last value; below 1 is better."
+    )
+    within_r2: float = optional(
+        "With absorb: the share of the variation within levels that the terms account for."
+    )
     run_id: str = required("The run that wrote this row.")
 
     @classmethod
     def rules(cls) -> dict[str, pl.Expr]:
         ok = col("fit_status") == "ok"
         always = ("fit_status", "fit_reason", "n_obs", "n_dropped", "run_id")
+        statistics = [name for name in cls.__fields__ if name not in always]
         shares = ("r2", "f_p_value", "holdout_coverage", "max_leverage")
         return {
             "a known status": col("fit_status").is_in(FIT_STATUSES),
             "a reason exactly when not ok": ok == col("fit_reason").is_null(),
-            "no statistics unless ok": ok | pl.all_horizontal(pl.exclude(always).is_null()),
+            "no statistics unless ok": ok | pl.all_horizontal(col(statistics).is_null()),
             "an ok group has an R²": ~ok | col("r2").is_not_null(),
             "R² and shares within 0 to 1": pl.all_horizontal(col(shares).is_between(0, 1)),
             "ss_res within 0 to ss_tot": col("ss_res").is_between(0, "ss_tot"),
@@ -87,13 +100,20 @@ class Coefficients(Table):
     conf_high: float = optional("Upper end of the confidence interval.")
     vif: float = optional("Variance inflation factor: 1 when the other terms say nothing about this one.")
     aliased: bool = required("The term is constant here, or a combination of earlier terms.")
+    verdict: str = optional(
+        "suspect if a finding undermines the term, else clear if q_value < 0.05, else unclear."
+    )
+    own_estimate: float = optional("With pool: the estimate from this group's rows alone.")
+    own_share: float = optional("With pool: how much the group's own rows count, from 0 to 1.")
     run_id: str = required("The run that wrote this row.")
 
     @classmethod
     def rules(cls) -> dict[str, pl.Expr]:
         return {
             "no estimate of an aliased term": ~col("aliased") | col("estimate").is_null(),
-            "the estimate inside its interval": col("estimate").is_between("conf_low", "conf_high"),
+            **_INSIDE_INTERVAL,
+            "a known verdict": col("verdict").is_in(VERDICTS),
+            "own_share within 0 to 1": col("own_share").is_between(0, 1),
             "0 ≤ p ≤ q ≤ 1": col("p_value").is_between(0, "q_value") & (col("q_value") <= 1),
         }
 
@@ -139,6 +159,58 @@ class Findings(Table):
         return {"a known severity": col("severity").is_in(("warning", "info"))}
 
 
+class Effects(Table):
+    """With absorb, one row per fitted group and level."""
+
+    _unique = ("level",)
+
+    level: str = required("The absorbed level, as text.")
+    estimate: float = optional("Its intercept: the fitted value there when every term is 0.")
+    n_obs: int = required("Its usable rows.")
+    run_id: str = required("The run that wrote this row.")
+
+
+class Pools(Table):
+    """With pool, one row per pool and term."""
+
+    _unique = ("term",)
+
+    term: str = required("The term.")
+    n_groups: int = required("The pool's groups in which the term varies.")
+    estimate: float = optional("The mean slope; NULL if the pool is too small to learn from.")
+    std_error: float = optional("Standard error of the mean slope.")
+    conf_low: float = optional("Lower end of its confidence interval.")
+    conf_high: float = optional("Upper end of its confidence interval.")
+    spread: float = optional("The standard deviation of the true slopes between the groups.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {**_INSIDE_INTERVAL, "no negative spread": col("spread") >= 0}
+
+
+class Windows(Table):
+    """With window, one row per fitted group, window and term."""
+
+    _unique = ("window_end", "term")
+    _any_type = ("window_start", "window_end")  # They have the type of the time.
+
+    window_start: float = required("The first time in the window.")
+    window_end: float = required("The last time that the window covers.")
+    n_obs: int = required("The group's usable rows in the window.")
+    r2: float = optional("R² of the fit on those rows.")
+    term: str = required("The term, or (intercept).")
+    estimate: float = optional("Its coefficient on those rows.")
+    std_error: float = optional("Standard error of the estimate.")
+    conf_low: float = optional("Lower end of the confidence interval.")
+    conf_high: float = optional("Upper end of the confidence interval.")
+    run_id: str = required("The run that wrote this row.")
+
+    @classmethod
+    def rules(cls) -> dict[str, pl.Expr]:
+        return {**_INSIDE_INTERVAL, "R² within 0 to 1": col("r2").is_between(0, 1)}
+
+
 class Comparison(Table):
     """One row per group and model."""
 
@@ -169,4 +241,8 @@ RESULT_TABLES: dict[str, type[Table]] = {
     "ranges": Ranges,
     "findings": Findings,
     "model": Scoring,
+    "effects": Effects,
+    "pools": Pools,
+    "windows": Windows,
+    "level_model": LevelScoring,
 }

@@ -37,6 +37,15 @@ class Scoring(Table):
         return {"a guard exactly when ok": ok == guard}
 
 
+class LevelScoring(Table):
+    """What scoring needs of each absorbed level, which is its last key. Its layout is internal."""
+
+    center: list[float] = required("The point that the level's terms and outcome are measured from.")
+    remainder: list[float] = required("The level's mean less that point.")
+    base_leverage: float = required("The leverage of the level's mean row.")
+    run_id: str = required("The run that wrote this row.")
+
+
 class Evaluation(Table):
     """One row per group: how well predictions match actual values. Sums and means are weighted."""
 

@@ -1,27 +1,12 @@
 """What the checks measure, and the rules that turn measures into findings."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from r2pipe.diagnose import measures
 from r2pipe.diagnose.findings import findings, warnings_per_group
 from r2pipe.estimate.fitted import Fitted
-from r2pipe.passes.checks import ResidualSums
-from r2pipe.passes.holdout import HoldoutSums
+from r2pipe.passes.evidence import Evidence
 from r2pipe.passes.records import defined
-from r2pipe.passes.serial import SerialSums
-from r2pipe.passes.totals import Totals
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What the passes found in the fitted groups."""
-
-    totals: Totals
-    residuals: ResidualSums
-    serial: SerialSums
-    holdout: HoldoutSums
 
 
 def diagnose(
@@ -37,5 +22,6 @@ def diagnose(
     }
     summary = summary.with_columns(**{name: defined(values) for name, values in measured.items()})
     summary = summary.cast({"n_dropped": pl.Int64, "holdout_n": pl.Int64})
+    coefficients = coefficients.with_columns(verdict=pl.lit(None, pl.String))
     found = findings(spec, summary, coefficients)
     return summary.with_columns(n_warnings=warnings_per_group(spec, found, fitted.size)), coefficients, found

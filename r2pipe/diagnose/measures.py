@@ -62,6 +62,7 @@ def of_holdout(sums: HoldoutSums) -> dict[str, Floats]:
         "holdout_n": sums.n,
         "holdout_r2": 1 - sums.ss_res / sums.ss_tot,
         "holdout_rmse": np.sqrt(sums.ss_res / sums.weight),
+        "holdout_vs_naive": np.full_like(sums.n, np.nan),
         "holdout_coverage": sums.n_covered / sums.n,
         # How many times larger the errors are than the training fit expected.
         "holdout_excess": np.sqrt(sums.standard_square / sums.n) / sums.training_sigma,

@@ -10,6 +10,7 @@ from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
 from r2pipe.passes.records import floats, read, read_moments
 from r2pipe.passes.scanner import Leverages, Scanner, require_same_rows
+from r2pipe.passes.totals import Totals
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Residuals:
     scores: Moments | None  # Of the unit-length coordinates, weighted by the squared residuals.
 
 
-def residual_pass(scanner: Scanner, fitted: Fitted, *, checks: bool, sandwich: str | None) -> Residuals:
+def residual_pass(
+    scanner: Scanner, fitted: Fitted, totals: Totals, *, checks: bool, sandwich: str | None
+) -> Residuals:
     """`sandwich` is "hc1" or "hc3" if those errors are wanted."""
     if not fitted.size or not (checks or sandwich or fitted.design.outcome.form == "log"):
         return Residuals(read(ResidualSums, pl.DataFrame(height=fitted.size)), None)

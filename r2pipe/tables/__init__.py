@@ -27,11 +27,16 @@ class Groups:
 
     def tables(self, **frames: pl.DataFrame) -> list[pl.DataFrame]:
         """The result tables, with their keys and validated, from frames named by the tables' suffixes."""
-        return [self._table(suffix, frames[suffix]) for suffix in RESULT_TABLES]
+        return [self._table(suffix, frames.get(suffix)) for suffix in RESULT_TABLES]
 
-    def _table(self, suffix: str, frame: pl.DataFrame) -> pl.DataFrame:
+    def _table(self, suffix: str, frame: pl.DataFrame | None) -> pl.DataFrame:
         """A frame either says in `gid` which fitted group a row is about, or has one row for each."""
         keys = self.query_keys if suffix.endswith("model") else self.named_keys
+        if frame is None:
+            table = RESULT_TABLES[suffix]
+            return pl.DataFrame(
+                [*keys.clear(), *pl.DataFrame(schema=table.dtypes()).rename(table.names(keys.columns))]
+            )
         if "gid" in frame.columns:
             keys = keys[self.ok[frame["gid"].to_numpy()]]
         else:

@@ -18,4 +18,6 @@ def coefficients(design: Design, estimates: Estimates) -> pl.DataFrame:
         }
     )
     kept = slice(0 if design.spec.intercept else 1, None)
-    return by_group_and_term(terms[kept], {name: values[kept] for name, values in vars(estimates).items()})
+    return by_group_and_term(
+        terms[kept], {name: values[kept] for name, values in vars(estimates).items()}
+    ).with_columns(own_estimate=pl.lit(None, pl.Float64), own_share=pl.lit(None, pl.Float64))

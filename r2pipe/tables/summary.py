@@ -27,11 +27,15 @@ def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_we
         "sigma": fitted.sigma,
         "intercept": estimates.estimate[0] if centered else missing,
         "slope": estimates.estimate[1] if fitted.n_terms == 1 else missing,
+        "se_df": covariance.df,
+        "within_r2": missing,
         "f_value": f_value,
         "f_p_value": f_p_value,
         "aic": deviance + 2 * fitted.n_coefficients,
         "bic": deviance + np.log(n) * fitted.n_coefficients,
     }
     return pl.DataFrame({name: defined(values) for name, values in numbers.items()}).with_columns(
-        df_resid=fitted.df_resid.astype(np.int64), r2_kind=pl.lit("centered" if centered else "uncentered")
+        se_kind=pl.lit(covariance.kind),
+        df_resid=fitted.df_resid.astype(np.int64),
+        r2_kind=pl.lit("centered" if centered else "uncentered"),
     )

@@ -1,0 +1,25 @@
+"""The passes that only the checks need."""
+
+from dataclasses import dataclass
+
+from r2pipe.estimate.fitted import Fitted
+from r2pipe.passes.checks import ResidualSums
+from r2pipe.passes.holdout import HoldoutSums, holdout_passes
+from r2pipe.passes.scanner import Scanner
+from r2pipe.passes.serial import SerialSums, serial_pass
+from r2pipe.passes.totals import Totals
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the passes found in the fitted groups."""
+
+    totals: Totals
+    residuals: ResidualSums
+    serial: SerialSums
+    holdout: HoldoutSums
+
+
+def gather_evidence(scanner: Scanner, fitted: Fitted, totals: Totals, residuals: ResidualSums) -> Evidence:
+    serial = serial_pass(scanner, fitted, totals.n_timed)
+    return Evidence(totals, residuals, serial, holdout_passes(scanner, fitted, serial.cutoff))
