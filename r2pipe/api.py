@@ -19,7 +19,7 @@ from r2pipe.terms import binding
 def fit(
     source: Any,
     y: str,
-    x: str | Sequence[str] = (),
+    x: str | Sequence[str] | Mapping[str, str] = (),
     by: str | Sequence[str] | None = None,
     *,
     time: str | Literal[False] | None = None,
@@ -58,8 +58,7 @@ def fit(
     contract = None if schema is None else contracts.as_schema(schema)
     if contract:
         needs = contracts.with_contract(needs, contract)
-    whole = bool(contract or (isinstance(spec.holdout, float) and spec.holdout and not spec.time))
-    with open_rows(origin, needs, resources, whole=whole) as rows:
+    with open_rows(origin, needs, resources, whole=bool(contract)) as rows:
         if contract:
             rows = rows.stabilized()
             contracts.Audit(rows, contract).require_valid()
@@ -72,11 +71,12 @@ def evaluate(
     predicted: str,
     by: str | Sequence[str] | None = None,
     *,
+    weight: str | None = None,
     connection: Any = None,
     **reading: Unpack[ReadingOptions],
 ) -> pl.DataFrame:
     """Per group, how well `predicted` matches `actual`. R² is 1 − SS_res/SS_tot, so it can be negative."""
     keys = as_list(by)
     origin = Origin(rows, connection, validated(Reading, **reading))
-    with open_rows(origin, binding.needs([actual, predicted], keys), Resources()) as opened:
-        return evaluate_rows(opened, actual, predicted, keys)
+    with open_rows(origin, binding.needs([actual, predicted, weight], keys), Resources()) as opened:
+        return evaluate_rows(opened, actual, predicted, keys, weight)

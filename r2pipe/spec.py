@@ -12,6 +12,7 @@ from pydantic import (
 
 from r2pipe.columns import fold
 from r2pipe.settings import Names, Settings, as_list
+from r2pipe.terms.hints import formula_hint
 from r2pipe.terms.spans import parse_span
 
 DEFAULT_HOLDOUT = 0.2
@@ -24,7 +25,7 @@ class Spec(Settings):
     """The arguments of `fit` that define a regression. Each is a command line option and a YAML key too."""
 
     y: str = Field(description="The outcome: a column or an expression.")
-    x: Names = Field(default=(), description="A term: a column or an expression.")
+    x: Names = Field(default=(), description="A term: a column or an expression, with AS NAME to name it.")
     by: Names = Field(default=(), description="A group column.")
     time: str | Literal[False] | None = Field(
         default=None, description="The column that orders rows, or false if their order means nothing."
@@ -60,6 +61,13 @@ class Spec(Settings):
         default={}, description="Widen the guard, by TERM=AMOUNT or a share such as 10%."
     )
     diagnostics: bool = Field(default=True, description="Whether to check the residuals.")
+
+    @field_validator("x", mode="before")
+    @classmethod
+    def _named_terms(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        return ['{} AS "{}"'.format(text, str(name).replace('"', '""')) for name, text in value.items()]
 
     @field_validator("categorical", mode="before")
     @classmethod
@@ -118,6 +126,8 @@ class Spec(Settings):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if not self.x and not self.categorical:
+            if advice := formula_hint(self.y):
+                raise ValueError(advice)
             besides = ", besides the effects that absorb takes out" if self.absorb else ""
             raise ValueError(f"give at least one term in x or categorical{besides}")
         for argument, names in (("x", self.x), ("by", self.by)):

@@ -33,20 +33,22 @@ class InputColumns(pa.DataFrameModel):
 
 
 @lru_cache
-def check_roles(*roles: tuple[str, str, str]) -> None:
-    """Raise for the first (name, role, SQL type) whose type cannot play that role."""
-    rows = [(name, role, sql_type, kind_of(sql_type)) for name, role, sql_type in roles]
-    columns = pl.DataFrame(rows, schema=["name", "role", "type", "kind"], orient="row")
+def check_roles(*roles: tuple[str, str, str, str]) -> None:
+    """Raise for the first (name, SQL, role, SQL type) whose type cannot play that role."""
+    rows = [(*each, kind_of(each[-1])) for each in roles]
+    columns = pl.DataFrame(rows, schema=["name", "sql", "role", "type", "kind"], orient="row")
     try:
         with validation_on():
             InputColumns.validate(columns)
     except SchemaError:
-        name, role, sql_type, kind = columns.filter(~_SUITS_ROLE).row(0)
+        name, sql, role, sql_type, kind = columns.filter(~_SUITS_ROLE).row(0)
         if role in _LABELS:
             raise UsageError(f'"{name}" is {sql_type}, which {role} cannot take. Cast it to text.') from None
         held = "text" if kind == "text" else sql_type
         wanted = "numbers" if role == "weight" else "numbers, dates or booleans"
         fix = "Pass it as categorical, or cast it" if role == "x" else "Cast it"
+        dates = "" if role == "weight" else f", or CAST({sql} AS DATE) if it holds dates such as 2026-01-31"
         raise UsageError(
-            f'"{name}" holds {held}, but {role} takes {wanted}. {fix}, as in CAST("{name}" AS DOUBLE).'
+            f'"{name}" holds {held}, but {role} takes {wanted}. {fix}: '
+            f"CAST({sql} AS DOUBLE) if it holds numbers such as 12.5{dates}."
         ) from None

@@ -102,7 +102,7 @@ def test_dates_count_in_days_and_booleans_as_one():
         ("(n * n) // 7", lambda n: n * n // 7),
         ("n / 3", lambda n: n / 3),
         ("floor(price * 100)", lambda n: n + 99),  # As doubles, some of these would be one less.
-        ("day + n % 5", lambda n: n % 5),
+        ("(day + n % 5)", lambda n: n % 5),
         ("(n > 105000) * n", lambda n: (n > 105_000) * n),
         ("info.size", lambda n: n),
         ("CASE WHEN label = 'it''s' THEN n ELSE 0 END", lambda n: n),
@@ -352,7 +352,7 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
     [
         {"by": "season", "time": "week"},
         {"by": "season", "holdout": 0.3, "where": "season <> 'spring'"},
-        {"by": ["blank", "store"], "categorical": "season"},
+        {"by": ["blank", "store"], "categorical": {"season": "spring"}},
         {"where": "season < 'winter'"},
     ],
 )

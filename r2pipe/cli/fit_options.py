@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_origin
 from pydantic.fields import FieldInfo
 
 from r2pipe.cli.options import option, pairs
+from r2pipe.columns import fold
 from r2pipe.spec import Spec
 
 _REPEATED = ("x", "by", "categorical", "pool", "margin")
@@ -57,7 +58,11 @@ def _arguments(
     categorical: list[str] | None, reference: list[str] | None, margin: list[str] | None, **others: Any
 ) -> dict[str, Any]:
     """The options as arguments of `r2pipe.fit`, where two of them are mappings."""
+    spelled = {fold(name): name for name in categorical or []}
+    references = {
+        spelled.get(fold(name), name): level for name, level in pairs("--reference", reference).items()
+    }
     return others | {
-        "categorical": dict.fromkeys(categorical or []) | pairs("--reference", reference),
+        "categorical": dict.fromkeys(spelled.values()) | references,
         "margin": margin[0] if margin and "=" not in "".join(margin) else pairs("--margin", margin),
     }

@@ -104,6 +104,7 @@ def evaluate(
     actual: Annotated[str, option("The actual values: a column or an expression.")],
     predicted: Annotated[str, option("The predictions.")],
     by: options.By = None,
+    weight: Annotated[str | None, option("Analytic weights.")] = None,
     database: options.Database = None,
     format: options.Output = Format.table,
     **reading: Any,
@@ -113,5 +114,7 @@ def evaluate(
 
     connection = options.connection_for(source, database)
     with progress_bar():
-        scores = r2pipe.evaluate(source, actual, predicted, by, connection=connection, **reading)
+        scores = r2pipe.evaluate(
+            source, actual, predicted, by, weight=weight, connection=connection, **reading
+        )
     output.show(scores, format)

@@ -1,6 +1,6 @@
 """The design of a regression: its terms as SQL over fixed column names, stored with every run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -8,8 +8,10 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from r2pipe.columns import Kind, fold, kind_of
 from r2pipe.spec import DEFAULT_HOLDOUT, Spec
+from r2pipe.terms.calendar import Calendar
 from r2pipe.terms.spans import Span, parse_span
 
+Form = Literal["column", "log", "expression", "dummy"]
 Role = Literal["predictor", "outcome", "time", "input"]
 
 
@@ -28,6 +30,15 @@ class Column(Part):
     def kind(self) -> Kind:
         return kind_of(self.type)
 
+    @property
+    def exact(self) -> str:
+        """SQL for the column, under which only identical values are equal."""
+        return exact_text(self.alias) if self.kind == "text" else self.alias
+
+
+def exact_text(sql: str) -> str:
+    return f"(CAST({sql} AS VARCHAR) COLLATE C)"
+
 
 class Key(Part):
     """A group column, and its name in the result tables."""
@@ -44,6 +55,26 @@ class Key(Part):
         return self.column.kind
 
 
+class Lag(Part):
+    """A column as it was some periods earlier in the row's series."""
+
+    column: Column
+    periods: int
+
+    @property
+    def alias(self) -> str:
+        return f"{self.column.alias}_lag{self.periods}"
+
+
+class Shift(Part):
+    """What a term is that is one call of lag or diff. `of` and `form` describe the expression inside."""
+
+    kind: Literal["lag", "diff"]
+    periods: int
+    of: str
+    form: Form
+
+
 class Term(Part):
     """A number that each row has. `kind` is what it was before it became a double."""
 
@@ -52,7 +83,16 @@ class Term(Part):
     kind: Kind
     columns: tuple[Column, ...]
     precision: float
-    form: Literal["column", "log", "expression", "dummy"]
+    form: Form
+    # What lag and diff read of earlier rows, and the columns that are read only there.
+    lags: tuple[Lag, ...] = ()
+    only_lagged: tuple[Column, ...] = ()
+    shift: Shift | None = None
+
+    @property
+    def current_columns(self) -> list[Column]:
+        """The columns that are read in the row's own period."""
+        return [column for column in self.columns if column not in self.only_lagged]
 
 
 class Level(Part):
@@ -120,6 +160,21 @@ class Design(Part):
     time_candidates: tuple[str, ...] = ()
     cluster: Label | None = None
     absorb: Label | None = None
+    calendar: Calendar | None = None  # Only a design with lags has one.
+
+    @property
+    def longest_lag(self) -> int:
+        return max((lag.periods for term in (*self.numeric, self.outcome) for lag in term.lags), default=0)
+
+    @property
+    def series(self) -> list[str]:
+        """SQL for what the rows of one series share: their group, and their absorbed level."""
+        return [*(key.column.exact for key in self.keys), *([self.absorb.sql] if self.absorb else [])]
+
+    @property
+    def series_columns(self) -> list[Column]:
+        """The columns that give a row's series and its place in it."""
+        return _columns([key.column for key in self.keys], [self.absorb, self.time])
 
     @property
     def holdout_share(self) -> float:
@@ -182,11 +237,14 @@ class Design(Part):
         """Everything whose minimum and maximum the first pass takes, starting with the variables."""
         return [*(term for _, term in self.ranged), *self.references]
 
+    def columns_for(self, terms: Sequence[Term]) -> list[Column]:
+        """The columns that new rows must bring, for their model to be found and these terms computed."""
+        time = self.time if any(term.lags for term in terms) else None
+        return _columns([key.column for key in self.keys], [*terms, *self.categories, self.absorb, time])
+
     @property
     def scoring_columns(self) -> list[Column]:
-        """The columns that new rows must bring."""
-        parts: list[Term | Label | None] = [*self.numeric, *self.categories, self.absorb]
-        return _columns([key.column for key in self.keys], parts)
+        return self.columns_for(self.numeric)
 
     @property
     def columns(self) -> list[Column]:
@@ -199,8 +257,9 @@ class Design(Part):
         columns = [(column.name, column.alias, column.kind) for column in self.scoring_columns]
         terms = [(term.name, term.sql, term.form) for term in self.measured]
         parts: list[object] = [len(self.keys), columns, terms, bool(self.spec.margin)]
-        if self.absorb:
-            parts.append((self.absorb.name, self.absorb.sql))
+        parts += [(part.name, part.sql) for part in (self.absorb, self.weight) if part]
+        if self.calendar:
+            parts.append(self.calendar)
         return sha256(repr(tuple(parts)).encode()).hexdigest()[:12]
 
     @property

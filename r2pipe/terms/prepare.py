@@ -4,38 +4,48 @@ from r2pipe.columns import TEMPORAL
 from r2pipe.errors import UsageError
 from r2pipe.sources.rows import Rows
 from r2pipe.spec import Spec
-from r2pipe.terms import binding
-from r2pipe.terms.design import Design
-from r2pipe.terms.source import source_query
+from r2pipe.terms import times
+from r2pipe.terms.binding import Binder, bind
+from r2pipe.terms.design import Design, Term
+from r2pipe.terms.source import aliased_rows, with_drawn_holdout, with_lags
+from r2pipe.terms.spacing import find_calendar
 
 
 def new_design(rows: Rows, spec: Spec) -> tuple[Design, str]:
     """The design of a new fit, short of its categories' levels, and its source query."""
-    binder = binding.Binder(rows.types)
-    design = binding.bind(spec, binder)
-    source = source_query(rows, spec, binder)
-    _check_windows(design)
-    return design, source
+    engine, binder = rows.engine, Binder(rows.types)
+    design = bind(spec, binder)
+    dates = times.date_columns(design, binder)
+    source = aliased_rows(rows, design, binder.columns.values(), spec.holdout)
+    if design.time:
+        design = design.model_copy(update={"time": times.checked_time(engine, source, design.time)})
+    elif dates:
+        design = times.with_detected_time(engine, source, design, dates)
+    if design.window:
+        _check_windows(design, _required_time(design, "window needs"))
+    if design.longest_lag:
+        calendar = find_calendar(engine, source, design, _required_time(design, "lag and diff need"))
+        design = design.model_copy(update={"calendar": calendar})
+    return design, with_drawn_holdout(engine, with_lags(engine, source, design), design)
 
 
 def source_again(rows: Rows, design: Design) -> str:
     """The source query of a design that was fitted on these rows before. It holds no rows out."""
-    spec = design.spec.model_copy(update={"holdout": 0.0})
-    binder = binding.Binder(rows.types)
-    binding.bind(spec, binder)
-    return source_query(rows, spec, binder)
+    return with_lags(rows.engine, aliased_rows(rows, design, design.columns), design)
 
 
-def _check_windows(design: Design) -> None:
+def _required_time(design: Design, who_needs: str) -> Term:
+    if design.time is None:
+        choice = f": one of {', '.join(design.time_candidates)}" if design.time_candidates else ""
+        raise UsageError(f"{who_needs} a time. Give time, the column that orders the rows{choice}.")
+    return design.time
+
+
+def _check_windows(design: Design, time: Term) -> None:
     for argument, span in (("window", design.window), ("every", design.every)):
-        if span is None:
-            continue
-        if design.time is None:
-            raise UsageError("window needs a time. Name the column that orders the rows in time.")
-        dated, name = design.time.kind in TEMPORAL, design.time.name
-        if dated and not span.unit:
+        if span and not span.unit and time.kind in TEMPORAL:
             raise UsageError(
-                f'"{name}" holds dates, so {argument} needs a unit, as in "{span.count:g} days".'
+                f'"{time.name}" holds dates, so {argument} needs a unit, as in "{span.count:g} days".'
             )
-        if span.unit and not dated:
-            raise UsageError(f'"{name}" holds numbers, so {argument} must be a plain number in its units.')
+        if span and span.unit and time.kind not in TEMPORAL:
+            raise UsageError(f'"{time.name}" holds numbers, so {argument} must be a plain number too.')

@@ -1,14 +1,16 @@
--- The source's rows that meet the condition, with users' columns under fixed names.
+-- In: the user's rows. Out: those that meet the condition, with their columns under fixed names.
+-- Lags need the other rows too, so then all are returned, and `kept` marks those that meet it.
 SELECT
     {% if holdout | default(none) %}
     coalesce({{ holdout }}, false) AS held,
-    {% elif hashed_share | default(0) %}
-    hash({{ hashed | map("name") | join(", ") }}) % 10000 < {{ (hashed_share * 10000) | round | int }} AS held,
+    {% endif %}
+    {% if lagged | default(false) %}
+    coalesce({{ where or "true" }}, false) AS kept,
     {% endif %}
     {% for column in columns %}
     {{ column.name | name }} AS {{ column.alias }}{{ "," if not loop.last }}
     {% endfor %}
 FROM {{ relation }}
-{% if where | default(none) %}
+{% if where | default(none) and not lagged %}
 WHERE {{ where }}
 {% endif %}
