@@ -120,6 +120,20 @@ def test_mistakes_exit_with_one_line_and_write_nothing(cli, tmp_path, arguments,
     assert not list(tmp_path.iterdir())
 
 
+def test_a_key_named_like_a_result_is_shown_beside_it(cli):
+    sales().rename({"store": "holdout_vs_naive"}).write_parquet("t.parquet")
+    run = cli("fit", "t.parquet", "--y=units", "--x=price", "--by=holdout_vs_naive", "--time=week")
+    assert run.out.split()[:2] == ["holdout_vs_naive", "fit_status"]
+
+
+def test_evaluate_takes_a_weight(cli):
+    pl.DataFrame({"a": [1, 2, 4], "p": [1, 3, 2], "w": [1, 2, 1]}).write_csv("t.csv")
+    (scores,) = json.loads(
+        cli("evaluate", "t.csv", "--actual=a", "--predicted=p", "--weight=w", "--format=json").out
+    )
+    assert scores["ss_res"] == 0 + 2 * 1 + 4
+
+
 def test_a_table_shows_any_key_on_one_line(cli):
     keys = ["[red]x[/]", "a\nb", "\x1b[2J", "销售"]
     pl.DataFrame({"g": keys}).join(sales(1), how="cross").write_parquet("t.parquet")

@@ -148,13 +148,14 @@ def test_a_key_named_like_a_result_column_gets_a_suffix():
     assert set(model.predict(rows)["pred_status"]) == {"ok"}
 
 
-def test_every_public_result_column_is_reserved():
-    tables = [table for suffix, table in RESULT_TABLES.items() if suffix != "model"] + [
-        Evaluation,
-        Comparison,
-        Changes,
-    ]
-    assert {name for table in tables for name in table.dtypes()} <= RESERVED_NAMES
+def test_a_key_keeps_its_name_beside_a_result_column_that_is_not_reserved():
+    public = [table for suffix, table in RESULT_TABLES.items() if not suffix.endswith("model")]
+    names = sorted({name for table in public for name in table.dtypes()} - RESERVED_NAMES)
+    model = r2pipe.fit(sales(1).with_columns(**dict.fromkeys(names, 7)), "units", "price", by=names)
+    assert model.coefficients.select(names).unique().rows() == [(7,) * len(names)]
+    assert {"verdict_result", "estimate"} <= set(model.coefficients.columns)
+    for table in (Evaluation, Comparison, Changes):
+        assert set(names).isdisjoint(table.names(names).values())
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,7 @@ def test_every_public_result_column_is_reserved():
         (
             Ranges,
             {"term": pl.lit("a"), "role": pl.lit("input"), "guard_low": pl.lit(None, pl.Float64)},
-            "unique keys",
+            "one row for each key",
         ),
     ],
 )

@@ -100,6 +100,17 @@ def test_series_may_start_their_weeks_on_different_days():
     assert_fits(r2pipe.fit(rows, **CHANGES), rows, "e_y", ["e_price", "e_spend"])
 
 
+def test_a_series_first_rows_are_not_dropped_but_those_after_a_gap_are():
+    rows = panel(CALENDARS["weeks"][:20], "abc", missing=0).sort("g", "t")
+    rows = pl.concat([rows[:30], rows[31:41]])  # b lacks its 11th week, and c has only its first.
+    summary = r2pipe.fit(rows, **CHANGES).summary
+    assert summary.select("fit_status", "n_obs", "n_dropped").rows() == [
+        ("ok", 18, 0),
+        ("ok", 15, 2),
+        ("too_few_rows", 0, 0),
+    ]
+
+
 def test_a_steady_change_is_constant_despite_round_off():
     rows = panel(CALENDARS["weeks"], "a", missing=0).sort("t")
     rows = rows.with_columns(index=1000 * 1.001 ** pl.int_range(pl.len()))

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import duckdb
 import polars as pl
 import pytest
-from helpers import close, sales, statsmodels_fit
+from helpers import close, need, sales, statsmodels_fit
 from polars import col
 
 import r2pipe
@@ -79,6 +79,22 @@ def test_two_readings_are_refused_wherever_they_stand(arguments):
 )
 def test_a_term_with_one_reading_is_fitted(term, value):
     assert_fits(r2pipe.fit(ROWS, "y", term), value)
+
+
+def test_a_stored_model_keeps_the_reading_that_it_was_fitted_with(monkeypatch, tmp_path, database):
+    ROWS.write_csv(path := tmp_path / "rows.csv")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("r2pipe.terms.ambiguity.refuse_ambiguous", lambda *_: None)
+        earlier_release.setattr("r2pipe.terms.ambiguity.refuse_sum", lambda *_: None)
+        r2pipe.fit(path, "y", ["log(a)", "a + b"], where="log(b) < 9").write(database, "m")
+    model = r2pipe.load(database, "m")
+    expected = statsmodels_fit(ROWS.with_columns(p=A.log10(), q=A + B), "y", ["p", "q"])
+    close(model.predict(ROWS)["pred"], expected.fittedvalues)
+    assert "log(a)" in model.explain()
+    need("matplotlib", module="matplotlib")
+    model.report(page := tmp_path / "report.html")
+    assert "log(a)" in page.read_text()
+    assert "cannot be read again" not in page.read_text()
 
 
 def test_a_column_may_have_a_name_that_would_be_ambiguous():

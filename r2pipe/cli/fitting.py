@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 # What a table shows of the summary, where any group has a value. CSV and JSON have every column.
 _HEADLINE = (
-    "fit_status", "n_obs", "n_dropped", "intercept", "slope", "r2", "loo_r2", "holdout_r2", "n_warnings",
-    "fit_reason",
+    "fit_status", "n_obs", "n_dropped", "intercept", "slope", "r2", "within_r2", "loo_r2", "holdout_r2",
+    "holdout_vs_naive", "n_warnings", "fit_reason",
 )  # fmt: skip
 
 
@@ -27,6 +27,9 @@ class Shown(StrEnum):
     coefficients = "coefficients"
     ranges = "ranges"
     findings = "findings"
+    effects = "effects"
+    pools = "pools"
+    windows = "windows"
 
 
 @with_file_options
@@ -68,13 +71,20 @@ def fit(
         if name:
             model.write(database, name, lock_timeout=lock_timeout)
 
-    table = model.tables[show]
-    shown = _HEADLINE if show == Shown.summary else table.columns[len(model.design.keys) : -1]
-    filled = [column for column in shown if table[column].count() or table.is_empty()]
-    output.show(table, format, [*model.design.key_names, *filled])
+    output.show(model.tables[show], format, _columns_to_read(model, show))
     if not model.n_fitted:
         raise DataError("No group could be fitted. fit_reason says why.")
     tell(_outcome(model) + (f" Stored as {name}." if name else ""))
+
+
+def _columns_to_read(model: "Model", show: Shown) -> list[str]:
+    from r2pipe.schemas.results import Summary
+
+    table, keys = model.tables[show], model.design.key_names
+    wanted = table.drop("run_id").columns
+    if show == Shown.summary:
+        wanted = [*keys, *(Summary.names(keys)[column] for column in _HEADLINE)]
+    return [column for column in wanted if column in keys or table[column].count() or table.is_empty()]
 
 
 def _load_schema(reference: str) -> Any:

@@ -1,5 +1,6 @@
 """The time of a new fit: found among the columns if it was not named, and checked if it was."""
 
+import logging
 from collections import Counter
 
 from r2pipe.columns import TEMPORAL, fold, kind_of
@@ -7,6 +8,8 @@ from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
 from r2pipe.terms.binding import Binder
 from r2pipe.terms.design import Design, Term
+
+log = logging.getLogger("r2pipe")
 
 # Without an offset, which only some engines would apply.
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?)?$"
@@ -31,6 +34,9 @@ def with_detected_time(engine: Engine, source: str, design: Design, candidates: 
     suits = engine.run("terms/varying", source=source, columns=columns, keys=keys).row(0)
     found = [candidate for candidate, suited in zip(candidates, suits, strict=True) if suited]
     if len(found) == 1:
+        log.info(
+            'Took "%s" as the time. If the order of the rows means nothing, set time to false.', found[0].name
+        )
         return design.model_copy(update={"time": found[0], "time_detected": True})
     return design.model_copy(update={"time_candidates": tuple(term.name for term in found)})
 
