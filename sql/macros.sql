@@ -56,7 +56,7 @@
 {% macro all_finite(positions, dialect) %}{{ dialect.all_finite(positions | prefixed("z")) }}{% endmacro %}
 
 {% macro is_present(category) %}
-{% if category.column.kind == "number" %}coalesce(isfinite(CAST({{ category.sql }} AS DOUBLE)), false)
+{% if category.kind == "number" %}coalesce(isfinite(CAST({{ category.sql }} AS DOUBLE)), false)
 {%- else %}{{ category.sql }} IS NOT NULL
 {%- endif %}
 {% endmacro %}

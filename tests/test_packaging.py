@@ -4,17 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 from helpers import ROOT
 
-pytestmark = [
-    pytest.mark.skipif(
-        not os.environ.get("R2PIPE_TEST_ALL"), reason="downloads packages; set R2PIPE_TEST_ALL=1"
-    ),
-    pytest.mark.xdist_group("packaging"),
-]
+pytestmark = pytest.mark.xdist_group("packaging")
 
 
 def run(*command, cwd):
@@ -25,6 +21,8 @@ def run(*command, cwd):
 
 @pytest.fixture(scope="module")
 def tracked():
+    if not os.environ.get("R2PIPE_TEST_ALL"):
+        pytest.skip("downloads packages; set R2PIPE_TEST_ALL=1")
     return run("git", "ls-files", cwd=ROOT).splitlines()
 
 
@@ -37,6 +35,12 @@ def wheel(tmp_path_factory, tracked):
         shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
     run(sys.executable, "-m", "build", cwd=folder)
     return next(folder.glob("dist/*.whl"))
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {".".join(file.parent.relative_to(ROOT).parts) for file in ROOT.glob("r2pipe/**/*.py")}
+    assert set(listed["packages"]) == found | set(listed["package-dir"])
 
 
 def test_the_wheel_has_every_file_and_one_package(wheel, tracked):

@@ -24,6 +24,7 @@ class Dialect(str):
     has_transactions: ClassVar[bool] = True
     has_uuid: ClassVar[bool] = True
     typeof_names_fields: ClassVar[bool] = False  # typeof() of a whole row lists the names of its columns.
+    function_template: ClassVar[str | None] = None  # The template that stores the scoring functions.
 
     # Limits
 
@@ -63,9 +64,13 @@ class Dialect(str):
         """All the columns of the only relation in FROM, as one value."""
         return f"whole_row({alias})"
 
+    def column_or_null(self, alias: str, column: str, sql_type: str) -> str:
+        """A column that the relation `alias` may lack. The select list must have a NULL of that name first."""
+        return column
+
     # Translation
 
-    # What sqlglot cannot translate, in the engine's own SQL. {0} and so on are the translated arguments.
+    # What sqlglot cannot translate, in the engine's own SQL; see spellings.py.
     spellings: ClassVar[Mapping[str, str]] = {}
 
     def translate(self, sql: str) -> str:

@@ -10,6 +10,7 @@ class DuckDB(Dialect):
 
     in_process = True
     typeof_names_fields = True
+    function_template = "score/duckdb_functions"
 
     # Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
     join_fence = "OFFSET 0"

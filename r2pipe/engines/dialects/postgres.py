@@ -1,6 +1,7 @@
 """PostgreSQL's SQL. It raises where the others give NaN, infinity or 0, which would fail every group."""
 
 from r2pipe.engines.dialects.base import Dialect
+from r2pipe.engines.dialects.spellings import NUMBER_PATTERN, SPACES, STANDARD
 from r2pipe.templates import double
 
 # Any value of the right kind will do, since NULL is told from it by a second test.
@@ -10,8 +11,101 @@ _NULL_PLACEHOLDERS = {
 }  # fmt: skip
 
 
+def _if_unicode(text: str) -> str:
+    """This text, or none in a database whose encoding may lack its letters."""
+    encoded = f"CASE WHEN getdatabaseencoding() = 'UTF8' THEN '{text.encode().hex()}' ELSE '' END"
+    return f"convert_from(decode({encoded}, 'hex'), 'UTF8')"
+
+
+def _recased(function: str, letters: str, simple: str) -> str:
+    """In every locale. ICU maps these letters to two, or by their place in a word, and DuckDB does not."""
+    text = f"translate(CAST({{0}} AS TEXT), {_if_unicode(letters)}, {_if_unicode(simple)})"
+    return f'({function}({text} COLLATE "und-x-icu") COLLATE "C")'
+
+
+def _type_is(*types: str) -> str:
+    # With NULL beside it, a value of a domain has the domain's base type.
+    return f"pg_typeof(coalesce({{all}}, NULL)) = ANY (CAST('{{{{{','.join(types)}}}}}' AS regtype[]))"
+
+
+_TWO_TO_THE_62 = 2**62
+# Through text, since a whole number may be held in a double, of which a plain cast keeps 15 digits.
+_NUMERICS = "CAST(CAST({0} AS TEXT) AS NUMERIC), CAST(CAST({1} AS TEXT) AS NUMERIC)"
+_SPELLINGS = STANDARD | {
+    # Our own queries
+    "hash": "(hashtextextended(CAST(ROW({all}) AS TEXT), 0) & 9223372036854775807)",
+    # No function raises, but a failed cast shows its text. concat defers it to run time.
+    "error": "CAST(concat({0}) AS BOOLEAN)",
+    "typeof": "CAST(pg_typeof({0}) AS TEXT)",
+    "whole_row": "{0}",
+    "fields": "({0}).*",
+    "entry": "{0}[{1}]",
+    "slice": "{0}[{1}:{2}]",
+    "list_dot_product": "(SELECT sum(x * y) FROM unnest({0}, {1}) AS pairs (x, y))",
+    "in_query": "({0} IN {1})",
+    "approx_count": "count(DISTINCT {0})",
+    "quantile": "percentile_cont({1}) WITHIN GROUP (ORDER BY {0})",
+    "significant": "CAST(CASE WHEN abs({0}) < 1e308 "
+    "THEN CAST(to_char({0}, '9.' || repeat('9', {1} - 1) || 'EEEE') AS {double}) ELSE {0} END AS TEXT)",
+    # Types
+    "is_integer": _type_is("int2", "int4", "int8"),
+    "is_float": _type_is("float4"),
+    "is_real": _type_is("float4", "float8"),
+    "is_text": _type_is("text", "varchar", "bpchar"),
+    "integer": "CAST({0} AS {1})",
+    "number_text": f"CASE WHEN {{0}} ~* '{NUMBER_PATTERN}' THEN replace({{0}}, '_', '') END",
+    # Numbers
+    # atan2 tells 0 from -0.
+    "divide": "CASE WHEN {1} = 0 THEN atan2({1}, -1) * {inf} * {0} ELSE {0} / {1} END",
+    "moderate": "CASE WHEN abs({0}) < 1e-150 THEN {0} * 0 "
+    "WHEN abs({0}) <= 1e150 OR abs({0}) >= {inf} THEN {0} END",
+    "exp": "CASE WHEN {0} < -700 THEN 0 WHEN {0} > 709.78 THEN {0} * {inf} ELSE exp({0}) END",
+    "pow": "CASE WHEN {0} = 0 AND {1} < 0 "
+    "THEN CASE WHEN {1} - 2 * floor({1} / 2) = 1 THEN atan2({0}, -1) ELSE 1 END * {inf} "
+    "WHEN {0} < 0 AND {1} <> floor({1}) THEN CASE WHEN {0} = -{inf} THEN power({inf}, {1}) ELSE {nan} END "
+    "WHEN {0} = 0 OR abs({0}) >= {inf} OR abs({1}) >= {inf} THEN power({0}, {1}) "
+    "WHEN {1} * ln(abs({0})) < -700 THEN 0 WHEN {1} * ln(abs({0})) < 709.78 THEN power({0}, {1}) "
+    "ELSE power(sign({0}), {1}) * {inf} END",
+    "floor": "floor({0})",
+    "ceil": "ceil({0})",
+    "round": STANDARD["round"].replace("DECIMAL(38, 18)", "NUMERIC"),
+    "half_away": "CASE WHEN abs({0} - trunc({0})) = 0.5 THEN {0} + sign({0}) / 2 ELSE round({0}) END",
+    "whole_quotient": f"div({_NUMERICS})",
+    # There is no remainder of doubles, so they are scaled to whole numbers, which keeps all their bits.
+    "exactly_scaled": f"(CAST(CAST(trunc({{0}}) AS BIGINT) AS NUMERIC) * {_TWO_TO_THE_62} "
+    f"+ CAST(({{0}} - trunc({{0}})) * {_TWO_TO_THE_62} AS BIGINT))",
+    "mod": f"CASE WHEN NOT {{2}} THEN mod({_NUMERICS}) "
+    "WHEN {1} = {nan} THEN {0} * {nan} WHEN abs({0}) < abs({1}) THEN {0} WHEN abs({0}) > 9e18 THEN {1} * {nan} "
+    f"ELSE CAST(mod({{3}}, {{4}}) AS {{double}}) / {_TWO_TO_THE_62} END",
+    "sum": "sum({0} + 0)",  # Adding an integer widens a real, whose sum would otherwise have four bytes.
+    # Text
+    "bytewise": '{0} COLLATE "C"',
+    # On a literal or a NULL that turns out not to be text, a collation is ignored.
+    "sorted_literal": '({0} COLLATE "C")',
+    "sorted_value": 'coalesce({0}, NULL COLLATE "C")',
+    "lower": _recased("lower", "İΣ", "iσ"),
+    "upper": _recased("upper", "ß", "ẞ"),
+    "trim": f"regexp_replace({{0}}, '^{SPACES}|{SPACES}$', '', 'g')",
+    "starts_with": "starts_with({0}, {1})",
+    "ends_with": "(right({0}, length({1})) = {1})",
+    "contains": "(strpos({0}, {1}) > 0)",
+    "plain_pattern": r"replace({0}, '\', '\\')",
+    # Times
+    "utc": f"CASE WHEN {_type_is('timestamptz')} THEN CAST({{0}} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' "
+    "ELSE CAST({0} AS TIMESTAMP) END",
+    "epoch": "CAST(EXTRACT(EPOCH FROM {0}) AS {double})",
+    "from_millis": "(to_timestamp({0} / 1000.0) AT TIME ZONE 'UTC')",
+    "days_between": "({0} - {1})",
+    **dict.fromkeys(
+        ("start_of", "start_of_hour", "start_of_minute"), "date_trunc('{1}', CAST({0} AS TIMESTAMP))"
+    ),
+}
+
+
 class Postgres(Dialect):
     name = "postgres"
+
+    function_template = "score/postgres_functions"
 
     max_columns = 1664
     max_terms = 100  # Scoring carries up to 14 columns for each term.
@@ -38,36 +132,9 @@ class Postgres(Dialect):
             f"AND ({left} IS NULL) = ({right} IS NULL)"
         )
 
-    spellings = {
-        "isfinite": "(abs({0}) < CAST('Infinity' AS DOUBLE PRECISION))",
-        "hash": "(hashtextextended(CAST(ROW({all}) AS TEXT), 0) & 9223372036854775807)",
-        "error": "CAST(concat({0}) AS BOOLEAN)",
-        "typeof": "CAST(pg_typeof({0}) AS TEXT)",
-        "bytewise": '{0} COLLATE "C"',
-        "whole_row": "{0}",
-        "fields": "({0}).*",
-        "entry": "{0}[{1}]",
-        "approx_count": "count(DISTINCT {0})",
-        "significant": "CAST(CASE WHEN abs({0}) < 1e308 THEN CAST(to_char({0}, '9.' || repeat('9', {1} - 1) || 'EEEE') "
-        "AS DOUBLE PRECISION) ELSE {0} END AS TEXT)",
-        "utc": "(to_timestamp(EXTRACT(EPOCH FROM {0})) AT TIME ZONE 'UTC')",
-        "epoch": "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-        "from_millis": "(to_timestamp({0} / 1000.0) AT TIME ZONE 'UTC')",
-        "days_between": "({0} - {1})",
-        "round": "round(CAST({0} AS NUMERIC), {1})",
-        "nearest": "{0}",
-        "mod": "mod(CAST({0} AS NUMERIC), CAST({1} AS NUMERIC))",
-        "quotient": "(({0}) / ({1}))",
-        "dow": "CAST(EXTRACT(DOW FROM {0}) AS INT)",
-        "isodow": "CAST(EXTRACT(ISODOW FROM {0}) AS INT)",
-        "part": "CAST(EXTRACT({1} FROM {0}) AS INT)",
-        "positive": "CASE WHEN {0} > 0 THEN {0} END",
-        "not_negative": "CASE WHEN {0} >= 0 THEN {0} END",
-        "moderate": "CASE WHEN abs({0}) > 1e150 THEN NULL WHEN abs({0}) < 1e-150 THEN 0 ELSE {0} END",
-        "exp": "CASE WHEN {0} < -700 THEN 0 WHEN {0} < 709 THEN exp({0}) END",
-        "pow": "CASE WHEN {0} = 0 THEN CASE WHEN {1} >= 0 THEN power({0}, {1}) END "
-        "WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL WHEN ({1}) * ln(abs({0})) < -700 THEN 0 "
-        "WHEN ({1}) * ln(abs({0})) < 709 THEN power({0}, {1}) END",
-        "to_double": "CASE WHEN CAST({0} AS TEXT) ~ '^\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?[0-2]?\\d?\\d)?\\s*$' "
-        "THEN CAST({0} AS DOUBLE PRECISION) END",
-    }
+    def column_or_null(self, alias: str, column: str, sql_type: str) -> str:
+        # The innermost relation that has the name gives the value.
+        absent = f"(SELECT CAST(NULL AS {sql_type}) AS {column}) AS absent"
+        return f"(SELECT (SELECT {column} FROM (SELECT {alias}.*) AS brought) FROM {absent})"
+
+    spellings = _SPELLINGS
