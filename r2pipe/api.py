@@ -30,7 +30,7 @@ def fit(
     min_rows: int = 0,
     intercept: bool = True,
     level: float = 0.95,
-    se: StandardErrors = "classical",
+    se: StandardErrors = "auto",
     cluster: str | None = None,
     pool: bool | str | Sequence[str] = False,
     window: float | str | None = None,

@@ -41,7 +41,7 @@ class Spec(Settings):
     min_rows: int = Field(default=0, ge=0, description="Leave smaller groups unfitted.")
     intercept: bool = Field(default=True, description="Whether to fit an intercept.")
     level: float = Field(default=0.95, gt=0, lt=1, description="The level of the intervals.")
-    se: StandardErrors = Field(default="classical", description="The standard errors.")
+    se: StandardErrors = Field(default="auto", description="The standard errors.")
     cluster: str | None = Field(
         default=None, description="A column or expression that marks rows whose errors go together."
     )

@@ -13,16 +13,16 @@
 {% macro names(keys) %}{% for alias in keys | aliases %}{{ alias }}, {% endfor %}{% endmacro %}
 
 {#- The keys of a table with one row for each group, under the names that `same` expects. -#}
-{% macro of_group(keys) %}{% for alias in keys | aliases %}{{ alias }} AS group_{{ alias }}, {% endfor %}{% endmacro %}
+{% macro of_group(keys, prefix="group_") %}{% for alias in keys | aliases %}{{ alias }} AS {{ prefix }}{{ alias }}, {% endfor %}{% endmacro %}
 
 {% macro group_by(keys) %}{{ "GROUP BY " ~ keys | aliases | join(", ") if keys }}{% endmacro %}
 
 {#- The condition that joins a row to its group. NULL is a key like any other, but plain equality is faster,
     so `nullable` says for each key whether some group has NULL there. -#}
-{% macro same(keys, nullable, dialect) %}
+{% macro same(keys, nullable, dialect, prefix="group_") %}
 {% for alias in keys | aliases %}
 {{ " AND " if not loop.first }}
-{{- dialect.null_safe_equal(alias, "group_" ~ alias, keys[loop.index0].kind) if nullable[loop.index0] else "%s = group_%s" % (alias, alias) }}
+{{- dialect.null_safe_equal(alias, prefix ~ alias, keys[loop.index0].kind) if nullable[loop.index0] else "%s = %s%s" % (alias, prefix, alias) }}
 {%- else %}true
 {%- endfor %}
 {% endmacro %}

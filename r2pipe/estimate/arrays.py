@@ -1,5 +1,7 @@
 """Per-group arrays. The group is always the last axis, so each step runs over all groups at once."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -15,6 +17,10 @@ Index = NDArray[np.intp]
 @dataclass(frozen=True)
 class PerGroup:
     """A record whose fields are all such arrays."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, f.name) for part in parts], axis=-1) for f in fields(cls)))
 
     def take(self, groups: Index) -> Self:
         return replace(self, **{f.name: getattr(self, f.name).take(groups, axis=-1) for f in fields(self)})
@@ -59,3 +65,10 @@ def t_tails(t_value: Floats, df: Floats) -> Floats:
 def f_tail(f_value: Floats, df_model: Floats, df_resid: Floats) -> Floats:
     tail: Floats = special.fdtrc(df_model, df_resid, f_value)
     return tail
+
+
+def sum_by(position: Index, values: Floats, size: int) -> Floats:
+    """Adds up the last axis by `position`, which gives each entry's place among `size`."""
+    rows = values.reshape(math.prod(values.shape[:-1]), position.size)
+    sums = np.array([np.bincount(position, row, size) for row in rows], dtype=np.float64)
+    return sums.reshape(*values.shape[:-1], size)

@@ -1,4 +1,4 @@
-"""The covariance of a fit's coefficients, by each method.
+"""The covariance of a fit's coefficients.
 
 It is held for the unit-length coordinates, the constant and then one for each term, and in units of σ². There
 it is well conditioned however collinear the terms are, and the classical one is the identity.
@@ -8,12 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from r2pipe.estimate.arrays import Floats, f_tail, identity
+from r2pipe.estimate.arrays import Floats, Index, PerGroup, f_tail, identity
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
+from r2pipe.terms.design import Design
 
-# An eigenvalue below this share of the largest is round-off.
-SINGULAR = 1e-12
+# An eigenvalue, or a squared cosine, below this is round-off.
+NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class Shifts(PerGroup):
+    """How far each cell's absence moves its group's coordinates. The last axis is the cell."""
+
+    gid: Index
+    label: Index
+    shift: Floats
 
 
 @dataclass(frozen=True)
@@ -21,10 +31,18 @@ class Covariance:
     kind: str
     matrix: Floats  # (1 + terms, 1 + terms, groups)
     df: Floats  # (groups): of the t distribution that goes with it
+    # Like `matrix`: it spans the directions that rest on one row or cell, so that nothing shows their error.
+    unidentified: Floats | None = None
+    n_cells: Floats | None = None  # (groups): the clusters or blocks
+    shifts: Shifts | None = None  # Kept for pooling, which asks whether groups err together.
 
     def variances(self, combinations: Floats) -> Floats:
         """Of linear combinations of the coordinates, given as (combinations, 1 + terms, groups)."""
-        return np.maximum(_quadratic_forms(self.matrix, combinations), 0)
+        variances = np.maximum(_quadratic_forms(self.matrix, combinations), 0)
+        if self.unidentified is not None and self.unidentified.any():
+            lengths = (combinations**2).sum(axis=1)
+            variances[_quadratic_forms(self.unidentified, combinations) > NEGLIGIBLE * lengths] = np.nan
+        return variances
 
 
 def _quadratic_forms(matrix: Floats, vectors: Floats) -> Floats:
@@ -32,21 +50,32 @@ def _quadratic_forms(matrix: Floats, vectors: Floats) -> Floats:
     return forms
 
 
+def se_kind(design: Design) -> str:
+    """By default a jackknife, which leaves out together the rows whose errors may be related."""
+    if design.spec.se != "auto":
+        return design.spec.se
+    return "cluster" if design.cluster else "time_blocks" if design.time else "hc3"
+
+
 def classical(fitted: Fitted) -> Covariance:
     return Covariance("classical", identity(1 + fitted.n_terms, fitted.size), fitted.df_resid)
 
 
-def sandwich(fitted: Fitted, scores: Moments, n_isolated: Floats) -> Covariance:
-    """`scores` has the coordinates' moments, weighted by squared residuals that add up to 1."""
-    kind = fitted.design.spec.se
-    # HC3 divides by 1 - leverage, so it is undefined with a row of leverage 1.
-    size = fitted.solution.n if kind == "hc1" else np.where(n_isolated == 0, fitted.df_resid, np.nan)
-    return Covariance(kind, size * scores.bordered(np.sqrt(fitted.base_leverage)), fitted.df_resid)
+def sandwich(fitted: Fitted, kind: str, scores: Moments, isolated: Moments) -> Covariance:
+    """`scores` are the coordinates' moments, weighted by squared residuals that add up to 1.
+
+    HC3 is the jackknife by rows, so it cannot judge what rests on one of the `isolated` rows.
+    """
+    constant = np.sqrt(fitted.base_leverage) * (fitted.design.absorb is None)
+    if kind == "hc1":
+        return Covariance(kind, fitted.solution.n * scores.bordered(constant), fitted.df_resid)
+    matrix = fitted.df_resid * scores.bordered(constant)
+    return Covariance(kind, matrix, fitted.df_resid, isolated.bordered(constant))
 
 
 def wald_test(fitted: Fitted, covariance: Covariance) -> tuple[Floats, Floats]:
     """The F statistic of all terms together and its p-value; NaN where their covariance is singular."""
-    effects = fitted.effects / fitted.sigma
+    effects, df = fitted.effects / fitted.sigma, covariance.df
     if covariance.kind == "classical":
         f_value = (effects**2).sum(axis=0) / fitted.rank
     else:
@@ -54,7 +83,13 @@ def wald_test(fitted: Fitted, covariance: Covariance) -> tuple[Floats, Floats]:
         matrix[:, range(fitted.n_terms), range(fitted.n_terms)] += fitted.solution.aliased[:-1].T
         variances, axes = np.linalg.eigh(matrix)
         rotated = np.einsum("gja,jg->ga", axes, effects)
-        regular = variances[:, 0] > SINGULAR * variances[:, -1]
+        regular = variances[:, 0] > NEGLIGIBLE * variances[:, -1]
         f_value = np.where(regular, (rotated**2 / variances).sum(axis=1) / fitted.rank, np.nan)
+    if covariance.unidentified is not None:
+        f_value[np.trace(covariance.unidentified) > NEGLIGIBLE] = np.nan
+    if covariance.n_cells is not None:
+        # Hotelling's correction: a covariance from few cells is least exact in its narrowest direction.
+        df = np.where(df >= fitted.rank, df - fitted.rank + 1, np.nan)
+        f_value *= df / covariance.df
     f_value[fitted.ss_res == 0] = np.nan
-    return f_value, f_tail(f_value, fitted.rank, covariance.df)
+    return f_value, f_tail(f_value, fitted.rank, df)

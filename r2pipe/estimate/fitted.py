@@ -15,9 +15,17 @@ from r2pipe.terms.design import Design
 class Fitted:
     design: Design
     solution: Solution
+    # With absorb, the solution is within levels. Then these are the fit without them, and how many there are.
+    without_effects: "Fitted | None" = None
+    n_levels: Floats | None = None
 
     def take(self, groups: Index) -> Self:
-        return replace(self, solution=self.solution.take(groups))
+        return replace(
+            self,
+            solution=self.solution.take(groups),
+            without_effects=self.without_effects and self.without_effects.take(groups),
+            n_levels=None if self.n_levels is None else self.n_levels[groups],
+        )
 
     @property
     def n_terms(self) -> int:
@@ -37,7 +45,7 @@ class Fitted:
 
     @cached_property
     def n_coefficients(self) -> Floats:
-        return self.rank + self.design.spec.intercept
+        return self.rank + (self.design.spec.intercept if self.n_levels is None else self.n_levels)
 
     @cached_property
     def df_resid(self) -> Floats:
@@ -88,9 +96,20 @@ class Fitted:
         ss_model: Floats = (self.effects**2).sum(axis=0)
         return ss_model
 
+    @cached_property
+    def ss_between(self) -> Floats:
+        """The part of SS_tot that lies between absorbed levels."""
+        if self.without_effects is None:
+            return np.zeros(self.size)
+        return np.maximum(self.without_effects.ss_tot - self.ss_model - self.ss_res, 0)
+
     @property
     def ss_tot(self) -> Floats:
-        return self.ss_model + self.ss_res
+        return self.ss_between + self.ss_model + self.ss_res
+
+    @property
+    def r2(self) -> Floats:
+        return (self.ss_between + self.ss_model) / self.ss_tot
 
     @cached_property
     def _origin(self) -> Floats:

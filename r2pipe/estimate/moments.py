@@ -25,6 +25,10 @@ class Moments(PerGroup):
     sums: Floats  # (k, groups)
     products: Floats  # (k, k, groups)
 
+    @staticmethod
+    def zero(k: int, groups: int) -> "Moments":
+        return Moments(np.zeros(groups), np.zeros(groups), np.zeros((k, groups)), np.zeros((k, k, groups)))
+
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(*map(np.add, vars(self).values(), vars(other).values()))
 
@@ -38,6 +42,10 @@ class Moments(PerGroup):
     def centered(self) -> Floats:
         """The products around the mean."""
         return self.products - outer(self.sums, self.mean)
+
+    def without(self, variable: int) -> "Moments":
+        products = np.delete(np.delete(self.products, variable, axis=0), variable, axis=1)
+        return Moments(self.n, self.weight, np.delete(self.sums, variable, axis=0), products)
 
     def bordered(self, constant: Floats) -> Floats:
         """(1 + k, 1 + k, groups): the products, with a column that always holds `constant` put first."""

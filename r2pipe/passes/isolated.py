@@ -7,7 +7,8 @@ import polars as pl
 
 from r2pipe.estimate.arrays import Floats
 from r2pipe.estimate.fitted import Fitted
-from r2pipe.passes.records import nulls, spread_over
+from r2pipe.estimate.moments import Moments
+from r2pipe.passes.records import nulls, read_moments, spread_over
 from r2pipe.passes.scanner import Leverages, Scanner
 
 
@@ -16,10 +17,17 @@ class IsolatedQuery(Leverages):
     template = "fit/isolated_rows"
 
 
-def isolated_rows(scanner: Scanner, fitted: Fitted, n_isolated: Floats) -> pl.Series:
-    """The unit leverage of each, as a list for each group."""
+@dataclass(frozen=True)
+class Isolated:
+    unit_leverages: pl.Series  # A sorted list for each group that has such rows.
+    moments: Moments  # Of their unit-length coordinates.
+
+
+def isolated_rows(scanner: Scanner, fitted: Fitted, n_isolated: Floats) -> Isolated:
+    none = Moments.zero(fitted.n_terms, fitted.size)
     if not (groups := np.flatnonzero(n_isolated > 0)).size:
-        return nulls(fitted.size, pl.List(pl.Float64))
+        return Isolated(nulls(fitted.size, pl.List(pl.Float64)), none)
     some = fitted.take(groups)
     found = scanner.take(groups).per_group(IsolatedQuery(some.scale, some.base_leverage), some.solution)
-    return spread_over(found, groups, fitted.size)["unit_leverages"].list.sort()
+    leverages = spread_over(found, groups, fitted.size)["unit_leverages"].list.sort()
+    return Isolated(leverages, none.updated(groups, read_moments(found, fitted.n_terms)))

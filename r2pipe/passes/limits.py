@@ -13,8 +13,9 @@ BYTES_PER_TERM = 700
 def check_levels(name: str, levels: int, dialect: Dialect) -> None:
     if levels > dialect.max_terms:
         raise UsageError(
-            f'categorical "{name}" has over {dialect.max_terms} levels, and each is a term. Is it an id or a '
-            "measurement? Put an id in by, a measurement in x, or merge the rare levels."
+            f'categorical "{name}" has over {dialect.max_terms} levels, and each is a term. '
+            "Give it as absorb, which takes any number of levels. "
+            "Or put an id in by, a measurement in x, or merge the rare levels."
         )
 
 
@@ -22,7 +23,7 @@ def check_terms(design: Design, dialect: Dialect) -> None:
     if (terms := len(design.predictors)) > dialect.max_terms:
         raise UsageError(
             f"The model has {terms} terms, counting category levels, and the limit is {dialect.max_terms}. "
-            "Move a categorical column with many levels to by."
+            "Move a categorical column with many levels to absorb, or to by."
         )
 
 

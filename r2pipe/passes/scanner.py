@@ -37,6 +37,14 @@ class MomentsInBasis(Query):
 
 
 @dataclass(frozen=True)
+class AbsorbedLevels:
+    """A row for each group and level, with the columns that sql/fit/_coordinates.sql measures rows from."""
+
+    table: pl.DataFrame
+    relation: str
+
+
+@dataclass(frozen=True)
 class Scanner:
     """`source` gives the same rows each time. Once there are `keys`, a group is known by its position."""
 
@@ -46,7 +54,8 @@ class Scanner:
     keys: pl.DataFrame = field(default_factory=pl.DataFrame)
     # Only the rows that meet this are read. It may use the columns of `observations`, and the `bounds`.
     condition: str = "true"
-    bounds: Mapping[str, Floats] = field(default_factory=dict)
+    bounds: Mapping[str, Floats | pl.Series] = field(default_factory=dict)
+    levels: AbsorbedLevels | None = None
 
     def for_groups(self, groups: pl.DataFrame) -> Self:
         """`groups` has a row for each, with the keys as queries name them."""
@@ -59,6 +68,17 @@ class Scanner:
 
     def where(self, condition: str, **bounds: Floats) -> Self:
         return replace(self, condition=condition, bounds=bounds)
+
+    def also_where(self, condition: str, **bounds: Floats | pl.Series) -> Self:
+        return replace(
+            self, condition=f"({self.condition}) AND {condition}", bounds={**self.bounds, **bounds}
+        )
+
+    def with_levels(self, table: pl.DataFrame) -> Self:
+        """A scanner that measures each row from its absorbed level's mean, and skips rows of other levels."""
+        if "mean_time" not in table.columns:  # Scoring has no use for it, so it is not stored.
+            table = table.with_columns(mean_time=pl.lit(None, pl.Float64))
+        return replace(self, levels=AbsorbedLevels(table, self.engine.upload(table)))
 
     def per_group(self, query: Query, basis: Basis) -> pl.DataFrame:
         """The result of a query that groups by `gid`, in the order of `keys`. A group without rows has NULLs."""
@@ -87,22 +107,32 @@ class Scanner:
             pairs_of=all_pairs,
             w="w * " if design.weight else "",
             condition=self.condition,
+            levels=self.levels,
             groups=self._upload_groups(basis, {**self.bounds, **arrays}) if self.keys.height else None,
             **options,
         )
 
-    def _upload_groups(self, basis: Basis | None, arrays: Mapping[str, Floats]) -> "GroupTable":
-        columns = (basis_columns(basis) if basis else {}) | {
-            name: to_lists(array) if array.ndim == 2 else pl.Series(array, nan_to_null=True)
-            for name, array in arrays.items()
+    def _upload_groups(self, basis: Basis | None, arrays: Mapping[str, Floats | pl.Series]) -> "GroupTable":
+        lists = {
+            name: each for name, each in arrays.items() if isinstance(each, np.ndarray) and each.ndim == 2
         }
+        scalars = {
+            name: pl.Series(each, nan_to_null=True) for name, each in arrays.items() if name not in lists
+        }
+        if self.levels:
+            scalars.pop("base_leverage", None)  # Each level has its own.
+        columns = (
+            (basis_columns(basis) if basis else {})
+            | scalars
+            | {name: to_lists(each) for name, each in lists.items()}
+        )
         return GroupTable(
             relation=self.engine.upload(
                 self.keys.with_columns(gid=pl.int_range(pl.len(), dtype=pl.Int32), **columns)
             ),
             nullable=[key.has_nulls() for key in self.keys],
-            lists={name: len(array) for name, array in arrays.items() if array.ndim == 2},
-            scalars=[name for name, array in arrays.items() if array.ndim == 1],
+            lists={name: len(each) for name, each in lists.items()},
+            scalars=list(scalars),
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from r2pipe.estimate.arrays import Index
+from r2pipe.keys import key_aliases
 from r2pipe.passes.records import spread_over
 from r2pipe.schemas.results import RESULT_TABLES
 
@@ -25,7 +26,7 @@ class Groups:
     def ok(self) -> Index:
         return np.flatnonzero(self.statuses["fit_status"] == "ok")
 
-    def tables(self, **frames: pl.DataFrame) -> list[pl.DataFrame]:
+    def tables(self, **frames: pl.DataFrame | None) -> list[pl.DataFrame]:
         """The result tables, with their keys and validated, from frames named by the tables' suffixes."""
         return [self._table(suffix, frames.get(suffix)) for suffix in RESULT_TABLES]
 
@@ -39,6 +40,8 @@ class Groups:
             )
         if "gid" in frame.columns:
             keys = keys[self.ok[frame["gid"].to_numpy()]]
+            if suffix == "level_model":
+                keys = frame[key_aliases(keys.width + 1)]
         else:
             frame = spread_over(frame, self.ok, self.statuses.height).with_columns(*self.statuses)
         return RESULT_TABLES[suffix].conform(

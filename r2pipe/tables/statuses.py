@@ -35,7 +35,11 @@ def statuses(fitted: Fitted, totals: Totals) -> pl.DataFrame:
             "numeric_failure",
             pl.lit("the values are too large or too small to square; rescale them"),
         ),
-        (solution.rank == 0, "no_usable_predictor", pl.lit("no term varies")),
+        (
+            solution.rank == 0,
+            "no_usable_predictor",
+            pl.lit("no term varies" + f" within a level of {spec.absorb}" * bool(spec.absorb)),
+        ),
         (fitted.df_resid <= 0, "too_few_rows", rows + ", no more than the coefficients"),
     ]
     cause = np.select([applies for applies, _, _ in causes], range(1, len(causes) + 1))

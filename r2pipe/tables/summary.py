@@ -13,6 +13,7 @@ from r2pipe.passes.records import defined
 def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_weight: Floats) -> pl.DataFrame:
     """It has a few more columns than the table, for the findings to read."""
     n, centered = fitted.solution.n, fitted.design.spec.intercept
+    absorbed = fitted.design.absorb is not None
     f_value, f_p_value = wald_test(fitted, covariance)
     deviance = n * (np.log(2 * np.pi * fitted.ss_res / n) + 1) - log_weight
     missing = np.full(fitted.size, np.nan)
@@ -20,15 +21,16 @@ def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_we
         "n": n,
         "rank": fitted.rank,
         "n_coefficients": fitted.n_coefficients,
-        "r2": fitted.ss_model / fitted.ss_tot,
+        "r2": fitted.r2,
         "adj_r2": 1 - fitted.ss_res / fitted.ss_tot * (n - centered) / fitted.df_resid,
         "ss_tot": fitted.ss_tot,
         "ss_res": fitted.ss_res,
         "sigma": fitted.sigma,
-        "intercept": estimates.estimate[0] if centered else missing,
+        "intercept": estimates.estimate[0] if centered and not absorbed else missing,
         "slope": estimates.estimate[1] if fitted.n_terms == 1 else missing,
         "se_df": covariance.df,
-        "within_r2": missing,
+        "within_r2": fitted.ss_model / (fitted.ss_model + fitted.ss_res) if absorbed else missing,
+        "n_clusters": missing if covariance.n_cells is None else covariance.n_cells,
         "f_value": f_value,
         "f_p_value": f_p_value,
         "aic": deviance + 2 * fitted.n_coefficients,

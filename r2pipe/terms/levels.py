@@ -50,12 +50,16 @@ def _declared_order(category: Category, rows: Rows) -> list[str]:
     return [value.name for value in exp.DataType.build(column.type, dialect="duckdb").expressions]
 
 
+def labels_of(values: pl.Series) -> pl.Series:
+    labels = values.cast(pl.String)
+    has_fraction = values.dtype.is_numeric() or values.dtype == pl.Datetime
+    return labels.str.replace(r"\.0+$", "") if has_fraction else labels
+
+
 def _levels(category: Category, found: pl.Series, order: list[str]) -> tuple[Level, ...]:
     kind = category.kind
     sql_type = "TIMESTAMP" if kind == "timestamp" else category.type
-    labels = (found.cast(pl.Enum(order)) if order else found).sort().cast(pl.String)
-    if kind in ("number", "timestamp"):
-        labels = labels.str.replace(r"\.0+$", "")
+    labels = labels_of((found.cast(pl.Enum(order)) if order else found).sort())
     return tuple(
         Level(
             label=label,

@@ -15,7 +15,7 @@ residuals AS (
 
 -- An isolated row cannot be predicted from the others, so it has no leave-one-out error.
 left_out AS (
-    SELECT *, CASE WHEN NOT isolated THEN square / ((1 - leverage) * (1 - leverage)) END AS loo_square
+    SELECT *, CASE WHEN NOT (isolated OR only_row) THEN square / ((1 - leverage) * (1 - leverage)) END AS loo_square
     FROM residuals
 )
 
@@ -25,7 +25,7 @@ SELECT
     sum(loo_square) AS press,
     max(loo_square * leverage) AS influence,
     max(leverage) AS max_leverage,
-    max(CASE WHEN NOT isolated THEN unit_leverage END) AS max_unit_leverage,
+    max(CASE WHEN NOT isolated THEN unit_leverage{{ " - base_leverage" if levels }} END) AS max_unit_leverage,
     -- Ramsey's RESET: does f² explain the residuals, beyond what the terms do?
     sum({{ w }}f * f * e) AS curve_residual,
     sum({{ w }}f * f * f * f) AS curve_square,
@@ -43,7 +43,7 @@ SELECT
     {% if design.outcome.form == "log" %}
     sum({{ w }}try(exp(u{{ n_terms }}))) AS smearing,
     {% endif %}
-    count(*) - count(loo_square) AS n_isolated,
+    count(CASE WHEN isolated THEN 1 END) AS n_isolated,
     count(*) AS n
 FROM left_out
 GROUP BY gid

@@ -15,10 +15,26 @@ bases AS {{ dialect.materialized }} (
     {{ dialect.fence }}
 ),
 
+{% if levels %}
+-- With absorbed effects, a row is measured from the mean of its level instead.
+levels AS {{ dialect.materialized }} (
+    SELECT
+        {{ key.of_group(keys + (design.absorb,), "level_") }}
+        {% for j in range(k) %}center[{{ j + 1 }}] AS level_center_{{ j }}, remainder[{{ j + 1 }}] AS level_remainder_{{ j }}, {% endfor %}
+        base_leverage,
+        mean_time
+    FROM {{ levels.relation }}
+    {{ dialect.fence }}
+),
+{% endif %}
+
 deviations AS (
-    SELECT *, {{ each(k, dialect.overflow_safe("z# - center_#") ~ " AS d#") }}
+    SELECT *, {{ each(k, dialect.overflow_safe("z# - level_center_# - level_remainder_#" if levels else "z# - center_#") ~ " AS d#") }}
     FROM observations
     JOIN bases ON {{ key.same(keys, groups.nullable, dialect) }}
+    {% if levels %}
+    JOIN levels ON {{ key.same(keys, groups.nullable, dialect, "level_") }} AND level = level_g{{ keys | length }}
+    {% endif %}
     WHERE usable AND {{ condition }}
     {{ dialect.join_fence if keys else dialect.fence }}
 ),

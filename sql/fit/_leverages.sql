@@ -2,7 +2,7 @@
 
 -- In: the coordinates. Out, as `leverages`: each row with v, which is u scaled to unit length in its group,
 -- and its leverage. Leverage is good to about 1e-11, so a row within 1e-8 of 1 is isolated: it is fitted
--- exactly, whatever its outcome.
+-- exactly, whatever its outcome. So is the only row of an absorbed level, but no term rests on that one.
 scaled AS (
     SELECT *, {{ each(k, dialect.underflow_safe("scale_# * u#", 40) ~ " AS v#") }}
     FROM coordinates
@@ -15,6 +15,12 @@ unit_leverages AS (
 ),
 
 leverages AS (
-    SELECT *, {{ w }}unit_leverage AS leverage, {{ w }}unit_leverage >= CAST('0.99999999' AS DOUBLE) AS isolated
+    {% set one = 0.99999999 | double %}
+    {% set only_row = "(%sbase_leverage >= %s)" % (w, one) if levels else "false" %}
+    SELECT
+        *,
+        {{ w }}unit_leverage AS leverage,
+        {{ only_row }} AS only_row,
+        {{ w }}unit_leverage >= {{ one }} AND NOT {{ only_row }} AS isolated
     FROM unit_leverages
 )

@@ -13,6 +13,7 @@ terms AS (
         {{ term.sql if loop.index0 < k or term.form == "dummy" else "CASE WHEN isfinite(%s) THEN %s END" % (term.sql, term.sql) }} AS {{ name }},
         {% endfor %}
         {{ dialect.overflow_safe(design.weight.sql, 50) ~ " AS w," if design.weight }}
+        {{ design.absorb.sql ~ " AS level," if design.absorb }}
         r2pipe_source.*
     FROM r2pipe_source
     {{ dialect.fence }}
@@ -21,7 +22,7 @@ terms AS (
 observations AS (
     SELECT
         *,
-        {% for category in design.categories %}{{ m.is_present(category) }} AND {% endfor %}
+        {% for label in design.categories + ((design.absorb,) if design.absorb else ()) %}{{ m.is_present(label) }} AND {% endfor %}
         {{ "isfinite(w) AND w > 0 AND" if design.weight }}
         {{ dialect.all_finite((range(design.numeric | length) | list + [n_terms]) | prefixed("z")) }} AS usable
     FROM terms
