@@ -23,8 +23,11 @@ GAPMINDER = ROOT / "examples" / "gapminder" / "data" / "gapminder.csv"
 
 def need(what, found=True, module=None):
     """Skip a test whose program is missing. CI installs them all, so there it fails instead."""
-    if not found or (module and find_spec(module) is None):
-        (pytest.fail if os.environ.get("R2PIPE_TEST_ALL") else pytest.skip)(f"{what} is not installed")
+    missing = f"The Python package {module}" if found and module and find_spec(module) is None else None
+    if missing or not found:
+        (pytest.fail if os.environ.get("R2PIPE_TEST_ALL") else pytest.skip)(
+            f"{missing or what} is not installed"
+        )
 
 
 @dataclass
@@ -136,9 +139,13 @@ def design_matrix(frame, x, intercept=True):
     )
 
 
-def orange_juice():
-    """Dominick's weekly orange juice sales, which are too large to keep here; see data/README.md."""
-    path = Path(os.environ.get("R2PIPE_DATA_DIR", DATA), "orange-juice.parquet")
+def reference_data(name):
+    """A data set that is not kept in the repository; see data/README.md."""
+    path = Path(os.environ.get("R2PIPE_DATA_DIR", DATA), name)
     if not path.exists():
-        pytest.skip("R2PIPE_DATA_DIR does not name a folder with orange-juice.parquet")
+        pytest.skip(f"R2PIPE_DATA_DIR does not name a folder that has {name}")
     return path
+
+
+def orange_juice():
+    return reference_data("orange-juice.parquet")

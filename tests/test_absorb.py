@@ -103,7 +103,7 @@ def test_a_term_that_never_varies_within_a_level_is_aliased():
 def test_a_bad_group_harms_no_other():
     rows = sales(4, 30).with_columns(
         shop=pl.when(pl.col("store") == 1).then("week").otherwise(pl.col("week") % 3),
-        price=pl.col("price") * pl.col("store").replace_strict([0, 1, 2, 3], [1, 1, 1e200, None]),
+        price=pl.col("price") * pl.col("store").replace_strict([0, 1, 2, 3], [1.0, 1.0, 1e200, None]),
     )
     model = r2pipe.fit(rows, y="units", x=X, by="store", absorb="shop", time="week")
     assert model.summary["fit_status"].to_list() == [

@@ -62,7 +62,7 @@ def random_table(seed):
 @pytest.mark.parametrize("seed", range(45))
 def test_matches_rational_arithmetic(seed):
     table, arguments = random_table(seed)
-    model, weighted = r2pipe.fit(table, **arguments), arguments["weight"]
+    model, weighted = r2pipe.fit(table, se="classical", **arguments), arguments["weight"]
     for fit in model.summary.to_dicts():
         group = table.filter(pl.col("key").eq_missing(fit["key"]))
         used = group.drop_nulls([*arguments["x"], "y"]).filter(pl.col("w") > 0 if weighted else True)

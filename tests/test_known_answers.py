@@ -2,13 +2,11 @@
 
 import json
 import math
-import os
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import DATA, GAPMINDER, close
+from helpers import DATA, GAPMINDER, close, exact_fit, reference_data
 
 import r2pipe
 
@@ -44,7 +42,7 @@ def test_gapminder():
 
 def test_awkward_groups(backend):
     rows = pl.read_csv(DATA / "awkward.csv", infer_schema=False).cast({"x": pl.Float64, "y": pl.Float64})
-    model = backend.fit(rows, y="y", x="x", by="kind")
+    model = backend.fit(rows, y="y", x="x", by="kind", se="classical")
     fits = {row["kind"]: row for row in model.summary.to_dicts()}
     errors = dict(model.coefficients.filter(term="x").select("kind", "std_error").rows())
     ranges = {
@@ -93,10 +91,9 @@ NIST_SETS = [
 
 def nist_digits(fit, name, offset=None):
     """The fewest correct digits among a set's coefficients, standard errors and R²."""
-    if not (folder := os.environ.get("R2PIPE_NIST_DIR")):
-        pytest.skip("R2PIPE_NIST_DIR is not set")
-    certified = json.loads(Path(folder, "certified.json").read_text())[name]
-    rows = pl.read_csv(Path(folder, f"{name}.csv"), infer_schema=False).cast(pl.Float64)
+    folder = reference_data("nist")
+    certified = json.loads((folder / "certified.json").read_text())[name]
+    rows = pl.read_csv(folder / f"{name}.csv", infer_schema=False).cast(pl.Float64)
     inputs = [column for column in rows.columns if column != "y"]
     x = inputs + [f"pow(x, {k})" for k in range(2, (certified["degree"] or 1) + 1)]
     rows = rows.with_columns(g=0)
@@ -106,7 +103,7 @@ def nist_digits(fit, name, offset=None):
         rows = pl.concat(
             [pl.DataFrame(others).with_columns(g=pl.int_range(600, dtype=pl.Int32) % 3 + 1), rows]
         )
-    model = fit(rows, y="y", x=x, by="g", intercept=certified["intercept"], diagnostics=False)
+    model = fit(rows, y="y", x=x, by="g", intercept=certified["intercept"], se="classical", diagnostics=False)
     terms = model.coefficients.filter(g=0)
     found = np.array([*terms["estimate"], *terms["std_error"], model.summary["r2"][0]])
     expected = np.array([*certified["coef"], *certified["se"], certified["r2"]], dtype=float)
@@ -122,3 +119,32 @@ def test_nist(backend, name):
 @pytest.mark.parametrize("name", NIST_SETS)
 def test_nist_among_distant_groups(name, offset):
     assert nist_digits(r2pipe.fit, name, offset) >= {"Filip": 7, "Wampler4": 8, "Wampler5": 6}.get(name, 9)
+
+
+def polynomial(name):
+    """The powers of x and an outcome, as hard as NIST's Filip, Wampler1 and Wampler5."""
+    rng = np.random.default_rng(0)
+    if name == "degree 10":
+        x = np.sort(rng.uniform(-8.8, -3.1, 82))
+        return np.vander(x, 11, increasing=True)[:, 1:], 0.85 + 0.07 * np.tanh(x + 6) + rng.normal(
+            0, 0.003, 82
+        )
+    powers = np.vander(np.arange(21.0), 6, increasing=True)
+    noise = {"degree 5, exact": 0, "degree 5, noisy": 2e7}[name] * rng.normal(size=21)
+    # The noise is orthogonal to the terms, so it leaves the coefficients near 1 and swamps them.
+    noise -= powers @ np.linalg.lstsq(powers, noise)[0]
+    return powers[:, 1:], powers.sum(axis=1) + noise.round()
+
+
+@pytest.mark.parametrize(
+    ("name", "digits"), [("degree 10", 7), ("degree 5, exact", 9), ("degree 5, noisy", 7)]
+)
+def test_ill_conditioned_polynomials_match_rational_arithmetic(backend, name, digits):
+    powers, y = polynomial(name)
+    assert np.linalg.cond(np.c_[np.ones(len(y)), powers]) > (1e15 if name == "degree 10" else 6e6)
+    terms = pl.DataFrame(powers)
+    model = backend.fit(terms.with_columns(y=y), y="y", x=terms.columns, se="classical", diagnostics=False)
+    expected = exact_fit(terms.rows(), y)
+    close(model.coefficients["estimate"], expected["estimate"], 10.0**-digits)
+    close(model.coefficients["std_error"], expected["std_error"], 10.0**-digits)
+    close(model.summary["r2"], [expected["r2"]], 10.0**-digits)

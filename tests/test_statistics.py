@@ -40,7 +40,7 @@ def assert_agrees(fit, terms, expected, tolerance=1e-8, level=0.95):
     ("by", "groups"), [(["carrier", "origin"], 35), (["carrier", "origin", "dest"], 439)]
 )
 def test_flights(flights, by, groups):
-    model = r2pipe.fit(flights, y="arr_delay", x=["distance", "dep_delay"], by=by)
+    model = r2pipe.fit(flights, y="arr_delay", x=["distance", "dep_delay"], by=by, se="classical")
     assert (model.summary.height, model.summary["n_dropped"].sum()) == (groups, 9430)
     rows, terms, one_distance = (
         flights.partition_by(by, as_dict=True),
@@ -192,7 +192,11 @@ def test_holdout_leaves_out_rows_that_training_cannot_predict():
 def test_categories(arguments, levels):
     rows = sales(1).with_columns(**{level: pl.col("season") == level for level in levels})
     model = r2pipe.fit(
-        pl.concat([rows, rows[:2].with_columns(season=None)]), y="units", x="price", **arguments
+        pl.concat([rows, rows[:2].with_columns(season=None)]),
+        y="units",
+        x="price",
+        se="classical",
+        **arguments,
     )
     assert model.coefficients["term"].to_list()[-len(levels) :] == [f"season={level}" for level in levels]
     assert model.summary["n_dropped"].item() == 2
