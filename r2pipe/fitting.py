@@ -53,7 +53,9 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
         summary(fitted, found.covariance, estimated, totals.log_weight),
         coefficients(fitted, estimated, found.with_time),
     )
-    levels = scanner.levels and effects(fitted, scanner.levels.table, groups.ok, estimated.unanchored[0])
+    levels = (
+        effects(fitted, scanner.levels.table, groups.ok, estimated.unanchored[0]) if scanner.levels else None
+    )
     tables = groups.tables(
         summary=statistics,
         coefficients=terms,

@@ -6,7 +6,7 @@ import numpy as np
 
 from r2pipe import progress
 from r2pipe.estimate.absorbed import loses_digits, within_levels
-from r2pipe.estimate.arrays import Index, Mask
+from r2pipe.estimate.arrays import Index, Mask, sum_by
 from r2pipe.estimate.centering import around_mean, around_zero
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
@@ -69,4 +69,6 @@ def _absorbing(scanner: Scanner, plain: Fitted, wanted: Mask) -> tuple[Scanner, 
     within = within_levels(levels, sums.gid, plain.size)
     solution = solve(within, plain.solution.min_weight, wanted=wanted, intercept=True, rescan=scanner.moments)
     solution = replace(solution, converged=solution.converged & np.isfinite(plain.ss_tot))
-    return scanner, Fitted(plain.design, solution, plain, np.bincount(sums.gid, minlength=plain.size) + 0.0)
+    return scanner, Fitted(
+        plain.design, solution, plain, sum_by(sums.gid, np.ones(sums.gid.size), plain.size)
+    )

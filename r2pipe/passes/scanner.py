@@ -66,7 +66,7 @@ class Scanner:
         keys = self.keys[groups] if self.keys.width else pl.DataFrame(height=len(groups))
         return replace(self, keys=keys, bounds={name: each[groups] for name, each in self.bounds.items()})
 
-    def where(self, condition: str, **bounds: Floats) -> Self:
+    def where(self, condition: str, **bounds: Floats | pl.Series) -> Self:
         return replace(self, condition=condition, bounds=bounds)
 
     def also_where(self, condition: str, **bounds: Floats | pl.Series) -> Self:
