@@ -6,6 +6,7 @@ import polars as pl
 from polars import col
 
 from r2pipe.errors import DataError
+from r2pipe.keys import key_aliases
 from r2pipe.schemas.scoring import Evaluation
 from r2pipe.sources.rows import Rows
 from r2pipe.terms.binding import Binder
@@ -28,7 +29,7 @@ def evaluate_rows(
     if not (sums["n_obs"] + sums["n_dropped"]).sum():
         raise DataError(f"There are no rows in {rows.label}, so there is nothing to evaluate.")
 
-    positions = [f"g{i}" for i in range(len(keys))]
+    positions = key_aliases(len(keys))
     sums = sums.sort(positions, nulls_last=True) if keys else sums
     size = pl.max_horizontal(col("low").abs(), col("high").abs())
     constant = col("high") - col("low") <= 2 * outcome.precision * size

@@ -9,27 +9,24 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import polars as pl
 
 from r2pipe.engines import connect, dialect_of, is_spark
-from r2pipe.engines.base import BATCH_ROWS
+from r2pipe.engines.dialects import dialect_named
 from r2pipe.errors import UsageError, require_extra
-from r2pipe.guard import scoring
+from r2pipe.guard import query
+from r2pipe.guard.job import Job
+from r2pipe.guard.scoring import Scorer
 from r2pipe.origin import Origin
 from r2pipe.reading import Reading, ReadingOptions
 from r2pipe.report import explain, notebook
 from r2pipe.results import Results
 from r2pipe.settings import DEFAULT_LOCK_TIMEOUT, Resources, validated
-from r2pipe.sources import frames, open_rows
 from r2pipe.sources.tables import open_table
 from r2pipe.spec import Mode, Spec
 from r2pipe.store.ownership import parse_name
 from r2pipe.store.predictions import publish_predictions, stage
 from r2pipe.store.publish import publish, require_fitted
-from r2pipe.store.runs import public
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# A file that is being scored spills to disk beyond this.
-FILE_MEMORY = Resources(memory_limit="500MB")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,62 +61,62 @@ class Model(Results):
         and with "error" any row that is not `ok` raises ExtrapolationError. The result is a Polars frame,
         or for rows in Spark a Spark frame.
         """
-        origin = Origin(rows, connection)
-        in_spark = isinstance(rows, str) and not origin.is_file and dialect_of(connection) == "spark"
-        if is_spark(rows) or in_spark:
-            with open_rows(origin, scoring.needs_of(self.design), Resources()) as opened:
-                return opened.engine.frame(scoring.query_in_engine(self, opened, on_extrapolation))  # type: ignore[attr-defined]
-        return pl.concat(
-            self.predict_batches(rows, on_extrapolation, connection=connection, **reading), rechunk=False
-        )
+        return _score(Scorer(self, on_extrapolation), rows, connection, reading)
 
-    def predict_batches(
+    def residuals(
         self,
         rows: Any,
         on_extrapolation: Mode = "null",
         *,
         connection: Any = None,
         **reading: Unpack[ReadingOptions],
+    ) -> Any:
+        """For rows that have the outcome: what `predict` gives, `residual`, `residual_z` and `outside_interval`."""
+        return _score(Scorer(self, on_extrapolation, residuals=True), rows, connection, reading)
+
+    def predict_batches(
+        self,
+        rows: Any,
+        on_extrapolation: Mode = "null",
+        *,
+        residuals: bool = False,
+        connection: Any = None,
+        **reading: Unpack[ReadingOptions],
     ) -> Iterator[pl.DataFrame]:
-        """The rows of `predict` as Polars frames, a part at a time, for a source larger than memory."""
-        origin = Origin(rows, connection, validated(Reading, **reading))
-        if frames.is_frame(rows):
-            yield from scoring.score_frames(self, [frames.to_polars(rows)], on_extrapolation)
-            return
-        resources = FILE_MEMORY if origin.is_file else Resources()
-        with open_rows(origin, scoring.needs_of(self.design), resources, whole=True) as opened:
-            engine = opened.engine
-            if engine.dialect == "duckdb":
-                yield from scoring.score_frames(self, scoring.batches(self, opened), on_extrapolation)
-            else:
-                with scoring.refusals():
-                    yield from engine.batches(
-                        scoring.query_in_engine(self, opened, on_extrapolation), BATCH_ROWS
-                    )
+        """The rows of `predict` or `residuals` as Polars frames, a part at a time, for a source larger than memory."""
+        scorer = Scorer(self, on_extrapolation, residuals=residuals)
+        return scorer.batches(Origin(rows, connection, validated(Reading, **reading)))
 
     def predict_into(
-        self, database: Any, rows: str, name: str, on_extrapolation: Mode = "null"
+        self, database: Any, rows: str, name: str, on_extrapolation: Mode = "null", *, residuals: bool = False
     ) -> dict[str, int]:
         """Score a table or SELECT inside its database into the table `name`. Returns the rows per status."""
         target = parse_name(name)
         with connect(database, Resources(), write=True, create=False) as engine:
-            staged, counts = stage(self, open_table(engine, rows), on_extrapolation)
+            staged, counts = stage(self, open_table(engine, rows), on_extrapolation, residuals=residuals)
             publish_predictions(staged, target)
         return counts
 
     def predict_sql(
-        self, table: str, dialect: str = "duckdb", on_extrapolation: Mode = "null", *, name: str | None = None
+        self,
+        table: str,
+        dialect: str = "duckdb",
+        on_extrapolation: Mode = "null",
+        *,
+        name: str | None = None,
+        residuals: bool = False,
     ) -> str:
         """The guarded query on `table`, for a view or a dbt model.
 
         It holds this run's numbers. Given the `name` that the model is stored under, it reads them from
         the database instead, and so follows later runs.
         """
+        job = Job(self.design, residuals)
         if name:
-            guard, model = scoring.Guard.of_any_run(self.design), public(parse_name(name), "model").sql
+            guard, tables = query.Guard.from_now_on(self), query.stored_tables(job, parse_name(name))
         else:
-            guard, model = scoring.Guard.of(self), scoring.inline_model(self)
-        return scoring.query_text(self.design, guard, table, model, dialect, on_extrapolation)
+            guard, tables = query.Guard.of(self), query.inline_tables(job, self)
+        return query.query_text(job, guard, dialect_named(dialect), table, tables, on_extrapolation)
 
     def explain(self, group: Any = None) -> str:
         """What the fit supports and what it does not: for one group, or an overview of many.
@@ -157,3 +154,11 @@ class Model(Results):
         require_fitted(self)
         with connect(database, validated(Resources, lock_timeout=lock_timeout), write=True) as engine:
             publish(engine, target, self, keep_runs=keep_runs)
+
+
+def _score(scorer: Scorer, rows: Any, connection: Any, reading: ReadingOptions) -> Any:
+    origin = Origin(rows, connection, validated(Reading, **reading))
+    is_table = isinstance(rows, str) and not origin.is_file
+    if is_spark(rows) or (is_table and dialect_named(dialect_of(connection)).has_lazy_frames):
+        return scorer.lazy_frame(origin)
+    return pl.concat(scorer.batches(origin), rechunk=False)

@@ -26,6 +26,7 @@ class Scoring(Table):
     mean_weight: float = optional("The weight that a new row is taken to have.")
     outcome_mean: float = optional("The mean outcome; 0 without an intercept.")
     half_width: float = optional("The t quantile times sigma.")
+    sigma: float = optional("The standard deviation of the error of a row of weight 1.")
     smearing: float = optional("Duan's correction, when the outcome is a logarithm.")
     signature: str = required("Identifies the scoring query that this row suits.")
     run_id: str = required("The run that wrote this row.")

@@ -26,7 +26,7 @@ def statuses(model, **columns):
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_agrees_with_statsmodels(weight, intercept):
-    rows, new = sales(1), sales(1, seed=5)
+    rows, new = sales(1), sales(1, seed=5).drop("w")
     scored = r2pipe.fit(rows, "units", X, weight=weight, intercept=intercept, level=0.8).predict(new, "flag")
     fit, design = statsmodels_fit(rows, "units", X, weight, intercept), design_matrix(new, X, intercept)
     mean_weight = rows["w"].mean() if weight else 1.0

@@ -60,6 +60,7 @@ def scoring(fitted: Fitted, totals: Totals, residuals: ResidualSums, isolated: p
         leverage_limit=defined(LEVERAGE_FACTOR * residuals.max_unit_leverage),
         mean_weight=pl.Series(solution.weight / solution.n),
         outcome_mean=pl.Series(solution.center[-1] + fitted.outcome_offset),
+        sigma=pl.Series(fitted.sigma),
         half_width=pl.Series(fitted.t_critical * fitted.sigma),
     )
 

@@ -1,16 +1,13 @@
 -- In: rows with an actual value, a prediction and perhaps a weight. Out: each group's weighted sums of errors.
 -- Deviations are taken from each group's own mean, so an offset costs no digits.
-{% import "macros.sql" as m %}
-{% set by %}{% for key in keys %}g{{ loop.index0 }}, {% endfor %}{% endset %}
+{% import "keys.sql" as key %}
 WITH r2pipe_source AS (
 {{ source }}
 ),
 
 pairs AS (
     SELECT
-        {% for key in keys %}
-        {{ m.key_value(key.column) }} AS g{{ loop.index0 }},
-        {% endfor %}
+        {{ key.of_row(keys) }}
         {{ actual.sql }} AS actual,
         {{ predicted.sql }} AS predicted,
         {{ dialect.overflow_safe(weight.sql, 50) if weight else 1.0 | double }} AS weight
@@ -27,14 +24,10 @@ weighted AS (
 
 means AS (
     SELECT
-        {% for key in keys %}
-        g{{ loop.index0 }} AS group_g{{ loop.index0 }},
-        {% endfor %}
+        {{ key.of_group(keys) }}
         sum(w * {{ dialect.overflow_safe("actual") }}) / sum(w) AS mean
     FROM weighted
-    {% if keys %}
-    GROUP BY {{ by[:-2] }}
-    {% endif %}
+    {{ key.group_by(keys) }}
 ),
 
 errors AS (
@@ -43,12 +36,12 @@ errors AS (
         {{ dialect.overflow_safe("actual - mean") }} AS deviation,
         {{ dialect.overflow_safe("predicted - actual") }} AS miss
     FROM weighted
-    JOIN means ON {{ m.same_keys(keys, [true] * keys | length, dialect) }}
+    JOIN means ON {{ key.same(keys, [true] * keys | length, dialect) }}
     {{ dialect.fence }}
 )
 
 SELECT
-    {{ by }}
+    {{ key.names(keys) }}
     count(w) AS n_obs,
     count(*) - count(w) AS n_dropped,
     sum(w) AS weight,
@@ -60,6 +53,4 @@ SELECT
     sum(w * abs(miss)) AS absolute_miss,
     sum(w * miss) AS miss
 FROM errors
-{% if keys %}
-GROUP BY {{ by[:-2] }}
-{% endif %}
+{{ key.group_by(keys) }}

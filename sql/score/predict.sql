@@ -1,219 +1,220 @@
--- Every new row once, with its prediction and the guard's verdict. Python, the CLI and the macro all run this.
+-- In: new rows, and the model's table of one row for each group.
+-- Out: every new row once, with its prediction and the guard's verdict, and if asked its residual.
+-- Python, the CLI, DuckDB's macros and PostgreSQL's functions all run this query.
+{% import "keys.sql" as key %}
+{% import "score/lists.sql" as lists with context %}
 {% import "macros.sql" as m %}
-{% import "score/wording.sql" as say %}
-{% set y = k - 1 %}
-{% set numeric = design.numeric %}
-WITH r2pipe_input AS (
-    SELECT
-        {% for column in design.scoring_columns %}
-        new_rows.{{ spelled.get(column.name, column.name) | name }} AS {{ column.alias }},
-        {% endfor %}
-        {{ "struct_pack(*COLUMNS(*))" if dialect == "duckdb" else "whole_row(new_rows)" }} AS input_row
-    FROM {{ relation }} AS new_rows
-    -- Errors are raised in WHERE, since an unused column would be pruned.
-    WHERE CASE
-        WHEN NOT coalesce({{ mode }} IN ('null', 'flag', 'error'), false)
-            THEN error('r2pipe: on_extrapolation must be ''null'', ''flag'' or ''error''')
-        {% for column, unsuitable, message in type_checks %}
-        WHEN regexp_matches(lower(typeof(new_rows.{{ spelled.get(column.name, column.name) | name }})), {{ unsuitable | text }})
-            THEN error({{ message | text }})
-        {% endfor %}
-        ELSE true
-    END
-),
+{% import "terms/lags.sql" as lags %}
+{% import "score/wording.sql" as say with context %}
+{% from "score/lists.sql" import at with context %}
+{% set y = design.predictors | length %}
+{% set n_numeric = design.numeric | length %}
+WITH {% include "score/_input.sql" %},
 
+{% if job.has_lags %}
+{{ lags.steps(design, job.terms, "r2pipe_checked") }},
+{% endif %}
+
+-- g are the keys, and z the terms with the outcome last.
 terms AS (
     SELECT
+        {{ key.of_row(design.keys) }}
+        {% for term in job.terms %}
+        {{ term.sql }} AS z{{ loop.index0 }},
+        {% endfor %}
+        {% if design.weight %}
+        CASE
+            WHEN {% for column in design.weight.columns %}{{ column.alias }} IS NOT NULL{{ " AND " if not loop.last }}{% endfor %}
+
+            THEN {{ dialect.overflow_safe(design.weight.sql, 50) }}
+        END AS own_weight,
+        {% endif %}
+        -- A large float stands for several whole numbers, so it cannot say which group or level it means.
+        coalesce(
+            {% for column, other_types, limit in inexact_labels %}
+            CASE
+                WHEN abs(CAST({{ column.alias }} AS DOUBLE)) > {{ limit }}
+                    AND regexp_matches(lower(typeof({{ column.alias }})), {{ other_types | text }})
+                THEN {{ column.name | text }}
+            END,
+            {% endfor %}
+            CAST(NULL AS VARCHAR)
+        ) AS inexact_label,
         *
-        {% for key in design.keys %}
-        , {{ m.key_value(key.column) }} AS g{{ loop.index0 }}
-        {% endfor %}
-        {% for term in design.predictors %}
-        , {{ term.sql }} AS z{{ loop.index0 }}
-        {% endfor %}
-    FROM r2pipe_input
-    {% if dialect == "duckdb" %}
-    WHERE CASE
-        WHEN regexp_matches(lower(typeof(input_row)), '(^struct\(|, )({{ outputs | join("|") }}) ')
-            THEN error('r2pipe: the new rows already have a column pred, pred_status or the like. Rename it first.')
-        ELSE true
-    END
-    {% endif %}
+    FROM {{ "r2pipe_lagged" if job.has_lags else "r2pipe_checked" }}
+    {{ dialect.fence }}
 ),
 
-models AS {{ m.once_per_group(dialect) }}(
+models AS {{ dialect.materialized }} (
     SELECT
-        {% for key in design.keys %}
-        g{{ loop.index0 }} AS group_g{{ loop.index0 }},
-        {% endfor %}
-        {{ m.unpack_basis(k, dialect) }}
-        {{ m.unpack("scale", y) }}{{ m.unpack("slack", y) }}{{ m.unpack("lone", guard.lone_rows) }}
-        {{ m.unpack("guard_low", numeric | length) }}{{ m.unpack("guard_high", numeric | length) }}
-        {{ m.unpack("low", design.ranged | length) }}{{ m.unpack("high", design.ranged | length) }}
-        {{ m.unpack("seen", design.categories | map(attribute="levels") | map("length") | sum) }}
+        {{ key.of_group(design.keys) }}
+        {{ lists.unpack("center", y + 1) }}
+        {{ lists.unpack_factor("factor", y + 1) }}
+        {{ lists.unpack("remainder", y + 1) }}
+        {{ lists.unpack("scale", y) }}
+        {{ lists.unpack("alias_tolerance", y + 1, "slack") }}
+        {{ lists.unpack("isolated", guard.n_isolated, "lone") }}
+        {{ lists.unpack("guard_low", n_numeric) }}
+        {{ lists.unpack("guard_high", n_numeric) }}
+        {{ lists.unpack("low", design.ranged | length) }}
+        {{ lists.unpack("high", design.ranged | length) }}
+        {{ lists.unpack("seen", n_levels) }}
         base_leverage, leverage_limit, mean_weight, half_width, smearing,
+        {{ "sigma," if job.residuals }}
         fit_status = 'ok' AS fitted
-    FROM {{ model }}
+    FROM {{ tables.model }}
     {% if not guard.run_id %}
     WHERE CASE
-        WHEN signature = {{ design.signature | text }} THEN true
+        WHEN signature = {{ guard.signature | text }} THEN true
         ELSE error(concat('r2pipe: run ', run_id, ' has other terms or levels than this query. Generate the query again.'))
     END
     {% endif %}
+    {{ dialect.fence }}
 ),
 
+-- d is the row's distance from its group's center.
 deviations AS (
     SELECT
+        {% call(j) lists.pack("d", y) %}{{ dialect.overflow_safe("z%d - %s" % (j, at("center", j))) }}{% endcall %}
+        {% if design.spec.margin %}
+        -- The leverage test takes the row clamped to the fitted ranges, so that it leaves a margin alone.
+        {% call(j) lists.pack("clamped", y) %}least(greatest(z{{ j }}, {{ at("low", j) }}), {{ at("high", j) }}) - {{ at("center", j) }}{% endcall %}
+        {% endif %}
         *
-        {% for j in range(y) %}
-        , {{ m.tame("z%d - center_%d" % (j, j), dialect) }} AS d{{ j }}
-        {% endfor %}
     FROM terms
-    LEFT JOIN models ON {{ m.same_keys(design.keys, guard.nullable, dialect) }}
+    LEFT JOIN models ON {{ key.same(design.keys, guard.nullable, dialect) }} AND inexact_label IS NULL
+    {{ dialect.fence }}
 ),
 
+-- u = factor · d - remainder has uncorrelated entries. The outcome's entry is the residual, so the
+-- prediction is the outcome that makes it 0.
 coordinates AS (
     SELECT
+        {% for j in range(y) %}
+        {{ at("d", j) }} + {{ lists.dot("factor", j, "d") }} - {{ at("remainder", j) }} AS u{{ j }},
+        {% endfor %}
+        {% for j in range(y) if design.spec.margin %}
+        {{ at("clamped", j) }} + {{ lists.dot("factor", j, "clamped") }} - {{ at("remainder", j) }} AS clamped_u{{ j }},
+        {% endfor %}
+        {{ at("center", y) }} - ({{ lists.dot("factor", y, "d") }} - {{ at("remainder", y) }}) AS estimate,
         *
-        {% for j in range(y) %}
-        , {{ m.coordinate(j, k, dialect) }} AS u{{ j }}
-        {% endfor %}
-        , center_{{ y }} - ({{ m.earlier_part(y, k, dialect) }}) AS estimate
-        {% if design.spec.margin %}
-        -- The same for the row clamped to the fitted ranges, so that the leverage test leaves a margin alone.
-        {% for j in range(y) %}
-        , least(greatest(z{{ j }}, low_{{ j }}), high_{{ j }}) - center_{{ j }} AS clamped_d{{ j }}
-        {% endfor %}
-        {% endif %}
     FROM deviations
+    {{ dialect.fence }}
 ),
 
-{% macro reach(coordinates) %}
-base_leverage{% for u in coordinates %} + {{ m.square("scale_%d * %s" % (loop.index0, u), dialect) }}{% endfor %}
-{% endmacro %}
-{% set plain, clamped = [], [] %}
+{% macro squared_length(scale, u) %}
 {% for j in range(y) %}
-{% set _ = plain.append("u%d" % j), clamped.append("(%s)" % m.coordinate(j, k, dialect, "clamped_d")) %}
-{% endfor %}
+{% set entry = dialect.overflow_safe("%s * %s%d" % (at(scale, j), u, j)) %}
+({{ entry }}) * ({{ entry }}){{ " + " if not loop.last }}
+{%- endfor %}
+{% endmacro %}
 measured AS (
     SELECT
-        *,
-        {{ reach(plain) }} AS reach,
-        {{ reach(clamped if design.spec.margin else plain) }} AS distance,
-        {% if numeric %}coalesce({{ m.all_finite(range(numeric | length), dialect) }}, false) AND {% endif %}
-        {% for category in design.categories %}{{ m.is_present(category) }} AND {% endfor %}true AS complete,
-        {% set level = namespace(i=0) %}
-        {% for category in design.categories %}
-        CASE {{ category.sql }}
-            {% for each in category.levels %}
-            WHEN {{ each.literal }} THEN seen_{{ level.i }} = 0
-            {% set level.i = level.i + 1 %}
+        -- The leverage that the row would have at weight 1.
+        base_leverage + {{ squared_length("scale", "u") }} AS unit_leverage,
+        base_leverage + {{ squared_length("scale", "clamped_u" if design.spec.margin else "u") }} AS distance,
+        coalesce({{ dialect.all_finite(range(n_numeric) | prefixed("z")) }}, false)
+            {% for category in design.categories %}
+            AND {{ m.is_present(category) }}
             {% endfor %}
-            ELSE true
-        END AS unseen_{{ loop.index0 }},
+            AS complete,
+        {% for j in range(n_numeric) %}
+        z{{ j }} < {{ at("guard_low", j) }} OR z{{ j }} > {{ at("guard_high", j) }} OR
         {% endfor %}
-        {% for j in guard.aliased %}
-        scale_{{ j }} = 0 AND abs(u{{ j }}) > slack_{{ j }} AS broken_{{ j }},
-        {% endfor %}
-        {% for term in numeric %}
-        z{{ loop.index0 }} < guard_low_{{ loop.index0 }} OR z{{ loop.index0 }} > guard_high_{{ loop.index0 }}{{ " OR" if not loop.last }}
-        {% else %}
-        false
-        {% endfor %}
-        AS outside
+        false AS outside,
+        -- The first category whose level this group has not seen.
+        coalesce(
+            {% for category, first_level in categories %}
+            {% set position = loop.index0 %}
+            CASE {{ category.sql }}
+                {% for level in category.levels %}
+                WHEN {{ level.literal }} THEN CASE WHEN {{ at("seen", first_level + loop.index0) }} = 0 THEN {{ position }} END
+                {% endfor %}
+                ELSE {{ position }}
+            END,
+            {% endfor %}
+            CAST(NULL AS INTEGER)
+        ) AS unseen,
+        -- The first term that followed from the others in the fitted rows, and does not in this row.
+        coalesce(
+            {% for j in guard.aliased %}
+            CASE WHEN {{ at("scale", j) }} = 0 AND abs(u{{ j }}) > {{ at("alias_tolerance", j) }} THEN {{ j }} END,
+            {% endfor %}
+            CAST(NULL AS INTEGER)
+        ) AS broken,
+        *
     FROM coordinates
+    {{ dialect.fence }}
 ),
 
-{% set unseen %}{% for category in design.categories %}unseen_{{ loop.index0 }} OR {% endfor %}false{% endset %}
-{% set broken %}{% for j in guard.aliased %}broken_{{ j }} OR {% endfor %}false{% endset %}
 judged AS (
     SELECT
-        *,
         CASE
+            WHEN inexact_label IS NOT NULL THEN 'invalid_input'
             WHEN fitted IS NULL THEN 'unknown_group'
             WHEN NOT fitted THEN 'unfitted_group'
             WHEN NOT complete THEN 'invalid_input'
-            WHEN outside OR {{ unseen }} THEN 'out_of_range'
-            WHEN {{ broken }} THEN 'unusual_combination'
+            WHEN outside OR unseen IS NOT NULL THEN 'out_of_range'
+            WHEN broken IS NOT NULL THEN 'unusual_combination'
+            -- Isolated training rows, of leverage 1, do not count toward the limit. Their leverage identifies them.
             WHEN distance > leverage_limit
-                {% for i in range(guard.lone_rows) %}
-                AND NOT coalesce(abs(distance - lone_{{ i }}) < lone_{{ i }} / 1000000, false)
+                {% for i in range(guard.n_isolated) %}
+                AND NOT coalesce(abs(distance - {{ at("isolated", i) }}) < distance / 1000000, false)
                 {% endfor %}
                 THEN 'unusual_combination'
             ELSE 'ok'
         END AS status,
-        -- The fit says nothing of a category that it has not seen, or of a term that it could not estimate.
-        fitted AND complete AND NOT ({{ unseen }} OR {{ broken }}) AND isfinite(estimate) AND isfinite(reach) AS computable
+        -- The fit says nothing of a level that it has not seen, or of a term that it could not estimate.
+        fitted AND complete AND unseen IS NULL AND broken IS NULL
+            AND isfinite(estimate) AND isfinite(unit_leverage) AS computable,
+        {% if design.weight %}
+        CASE WHEN own_weight IS NULL THEN mean_weight WHEN own_weight > 0 AND isfinite(own_weight) THEN own_weight END AS weight,
+        {% else %}
+        mean_weight AS weight,
+        {% endif %}
+        *
     FROM measured
+    {{ dialect.fence }}
 ),
 
 predicted AS (
     SELECT
-        *,
         CASE WHEN computable AND (status = 'ok' OR {{ mode }} = 'flag') THEN estimate END AS prediction,
-        half_width * sqrt(1 / mean_weight + CASE WHEN computable THEN reach END) AS margin_of_error,
-        CASE
-            WHEN status = 'ok' THEN NULL
-            WHEN fitted IS NULL THEN concat('no model for ', {{ say.group(design) }})
-            WHEN NOT fitted THEN concat({{ say.group(design) }}, ' was not fitted; the summary says why')
-            {% for term in numeric %}
-            WHEN NOT coalesce(isfinite(z{{ loop.index0 }}), false) THEN {{ (term.name ~ " is missing or not finite") | text }}
-            {% endfor %}
-            {% for category in design.categories %}
-            WHEN NOT {{ m.is_present(category) }} THEN {{ (category.name ~ " is missing") | text }}
-            {% endfor %}
-            {% for category in design.categories %}
-            WHEN unseen_{{ loop.index0 }} THEN concat({{ (category.name ~ " = ") | text }}, CAST({{ category.sql }} AS VARCHAR), ' was not seen in this group')
-            {% endfor %}
-            {% for term in numeric %}
-            {% set j = loop.index0 %}
-            WHEN z{{ j }} < guard_low_{{ j }} OR z{{ j }} > guard_high_{{ j }} THEN concat(
-                {{ (term.name ~ " = ") | text }}, {{ say.shown("z%d" % j, term) }},
-                CASE WHEN z{{ j }} < guard_low_{{ j }} THEN ' is below' ELSE ' is above' END,
-                ' the fitted range ', {{ say.fitted_range(j, term) }}
-                {% if design.spec.margin %}
-                , CASE WHEN guard_high_{{ j }} - high_{{ j }} > abs(high_{{ j }}) / 1000000 THEN ' and its margin' ELSE '' END
-                {% endif %}
-                {% for role, raw in design.ranged %}
-                {% if term.form != "column" and raw.form == "column" and role in ("predictor", "input") and raw.columns[0] in term.columns %}
-                , {{ (" (" ~ raw.name ~ " = ") | text }}, {{ say.shown(raw.sql, raw) }}, ', fitted ', {{ say.fitted_range(loop.index0, raw) }}, ')'
-                {% endif %}
-                {% endfor %}
-            )
-            {% endfor %}
-            {% for j in guard.aliased %}
-            WHEN broken_{{ j }} THEN {{ ("in the fitted rows " ~ design.predictors[j].name ~ " was constant or followed from the other terms, and here it does not") | text }}
-            {% endfor %}
-            ELSE concat(
-                'each term is in range, but together they are far from all the fitted rows: leverage ',
-                printf('%.3g', distance * mean_weight), ' is above ', printf('%.3g', leverage_limit * mean_weight)
-            )
-        END AS reason
+        -- The standard error of the prediction, in sigmas.
+        sqrt(1 / weight + CASE WHEN computable THEN unit_leverage END) AS spread,
+        {% include "score/_reason.sql" %} AS reason,
+        *
     FROM judged
+    {{ dialect.fence }}
 )
 
 SELECT
-    input_row.{{ carried | name if carried else "*" }},
+    {{ passed }},
     prediction AS pred,
-    prediction - margin_of_error AS pred_low,
-    prediction + margin_of_error AS pred_high,
+    prediction - half_width * spread AS pred_low,
+    prediction + half_width * spread AS pred_high,
     {% if design.outcome.form == "log" %}
-    {% for value, name in [("prediction + ln(smearing)", ""), ("prediction - margin_of_error", "_low"), ("prediction + margin_of_error", "_high")] %}
-    CASE WHEN {{ value }} < 709 THEN try(exp({{ value }})) END AS pred_original{{ name }},
+    {% for name, shift in [("", "+ ln(smearing)"), ("_low", "- half_width * spread"), ("_high", "+ half_width * spread")] %}
+    CASE WHEN prediction {{ shift }} < 709 THEN try(exp(prediction {{ shift }})) END AS pred_original{{ name }},
     {% endfor %}
     {% endif %}
     status AS pred_status,
     reason AS pred_reason,
-    CASE WHEN computable THEN reach * mean_weight END AS pred_leverage
-    {% if not carried %}
-    , {{ guard.run_id | text if guard.run_id else "(SELECT max(run_id) FROM %s)" % model }} AS pred_run_id
+    CASE WHEN computable THEN unit_leverage * mean_weight END AS pred_leverage,
+    {{ guard.run_id | text if guard.run_id else "(SELECT max(run_id) FROM %s)" % tables.model }} AS pred_run_id
+    {% if job.residuals %}
+    {% set residual = "CASE WHEN isfinite(z%d) THEN z%d - prediction END" % (y, y) %}
+    , {{ residual }} AS residual,
+    {{ residual }} / nullif(sigma * spread, 0) AS residual_z,
+    -- A perfect fit's interval has no width, and round-off alone must not put a row outside it.
+    abs({{ residual }}) > CASE WHEN half_width = 0 THEN {{ at("alias_tolerance", y) }} ELSE half_width * spread END AS outside_interval
     {% endif %}
 FROM predicted
 WHERE CASE
     WHEN {{ mode }} = 'error' AND status <> 'ok' THEN error(concat(
         'r2pipe refused a row (', status, '): ', reason
         {% if design.keys %}
-        , CASE WHEN fitted THEN concat(', for ', {{ say.group(design) }}) ELSE '' END
+        , CASE WHEN fitted THEN concat(', for ', {{ say.group() }}) ELSE '' END
         {% endif %}
     ))
     ELSE true

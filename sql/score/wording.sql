@@ -1,4 +1,6 @@
 {#- Values as a reason shows them: dates as dates, and numbers without their round-off. -#}
+{% from "score/lists.sql" import at with context %}
+
 {% macro shown(value, term) %}
 {% if term.kind == "date" %}
 try(CAST(DATE '1970-01-01' + CAST(floor({{ value }}) AS INTEGER) AS VARCHAR))
@@ -10,12 +12,16 @@ printf('%.{{ 15 if term.form == "column" and term.precision < 1e-9 or term.kind 
 {% endmacro %}
 
 {% macro fitted_range(i, term) %}
-{{ shown("low_%d" % i, term) }}, ' to ', {{ shown("high_%d" % i, term) }}
+{{ shown(at("low", i), term) }}, ' to ', {{ shown(at("high", i), term) }}
 {%- endmacro %}
 
-{% macro group(design) %}
+{% macro unseen(label) %}
+concat({{ (label.name ~ " = ") | text }}, CAST({{ label.sql }} AS VARCHAR), ' was not seen in this group')
+{%- endmacro %}
+
+{% macro group() %}
 {% for key in design.keys %}
-{{ ((", " if not loop.first else "") ~ key.column.name ~ " = ") | text }}, coalesce(CAST(g{{ loop.index0 }} AS VARCHAR), 'NULL'){{ ", " if not loop.last }}
+{{ ((", " if not loop.first else "") ~ key.column.name ~ " = ") | text }}, coalesce(CAST({{ key.sql }} AS VARCHAR), 'NULL'){{ ", " if not loop.last }}
 {%- else %}'the only group'
 {%- endfor %}
 {% endmacro %}
