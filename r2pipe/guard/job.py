@@ -14,7 +14,7 @@ from r2pipe.columns import (
     match_column,
 )
 from r2pipe.errors import UsageError
-from r2pipe.terms.design import Column, Design, Term
+from r2pipe.terms.design import Column, Design, Key, Label, Term
 
 ORIGINAL_SCALE = ("pred_original", "pred_original_low", "pred_original_high")
 RESIDUALS = ("residual", "residual_z", "outside_interval")
@@ -42,7 +42,7 @@ class Job:
     @property
     def tables(self) -> list[str]:
         """The suffixes of the result tables that the query reads."""
-        return ["model"]
+        return ["model", "level_model"] if self.design.absorb else ["model"]
 
     @property
     def required(self) -> list[Column]:
@@ -55,15 +55,19 @@ class Job:
         return [column for column in weight.columns if column not in required] if weight else []
 
     @property
+    def classes(self) -> list[Label]:
+        """What has levels, each of which a group has seen or not."""
+        return [*self.design.categories, *filter(None, [self.design.absorb])]
+
+    @property
+    def keys_and_level(self) -> list[Key | Label]:
+        return [*self.design.keys, *filter(None, [self.design.absorb])]
+
+    @property
     def labels(self) -> list[Column]:
         """The columns whose values must equal fitted ones: keys, and plain columns that hold levels."""
-        design = self.design
-        plain = (
-            label.columns[0]
-            for label in filter(None, [*design.categories, design.absorb])
-            if label.sql == label.columns[0].alias
-        )
-        return list(dict.fromkeys([*(key.column for key in design.keys), *plain]))
+        plain = (label.columns[0] for label in self.classes if label.sql == label.columns[0].alias)
+        return list(dict.fromkeys([*(key.column for key in self.design.keys), *plain]))
 
     @property
     def outputs(self) -> list[str]:

@@ -34,7 +34,7 @@ class Guard:
 
     signature: str
     run_id: str | None
-    nullable: Sequence[bool]
+    nullable: list[bool]
     aliased: Sequence[int]
     n_isolated: int
 
@@ -150,8 +150,10 @@ def stored_tables(job: Job, name: Name) -> dict[str, str]:
 
 
 def inline_tables(job: Job, results: Results) -> dict[str, str]:
-    types = [key.column.type if key.column.kind != "text" else "VARCHAR" for key in job.design.keys]
+    labels = [*(key.column for key in job.design.keys), *filter(None, [job.design.absorb])]
+    types = ["VARCHAR" if label.kind == "text" else label.type for label in labels]
+    key_types = dict(zip(key_aliases(len(types)), types, strict=True))
     return {
-        suffix: render("score/inline_model", table=results.tables[suffix], key_types=types)
+        suffix: render("score/inline_model", table=results.tables[suffix], key_types=key_types)
         for suffix in job.tables
     }

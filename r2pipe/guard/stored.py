@@ -50,16 +50,19 @@ def scoring(fitted: Fitted, totals: Totals, residuals: ResidualSums, isolated: p
         "guard_low": guard_low - tolerance,
         "guard_high": guard_high + tolerance,
     }
+    # With absorbed effects the passes leave the level's part out of a leverage, and the guard has the group's.
+    base = fitted.base_leverage if design.absorb else np.zeros(fitted.size)
+    whole = fitted.without_effects or fitted
     return pl.DataFrame(height=fitted.size).with_columns(
-        lone=isolated,
+        lone=isolated + pl.Series(base),
         smearing=defined(residuals.smearing / solution.weight),
         **basis_columns(solution),
         **{name: to_lists(values) for name, values in lists.items()},
         seen=to_lists(high[levels]) if levels else pl.lit(None, pl.List(pl.Float64)),
         base_leverage=pl.Series(fitted.base_leverage),
-        leverage_limit=defined(LEVERAGE_FACTOR * residuals.max_unit_leverage),
+        leverage_limit=defined(LEVERAGE_FACTOR * (residuals.max_unit_leverage + base)),
         mean_weight=pl.Series(solution.weight / solution.n),
-        outcome_mean=pl.Series(solution.center[-1] + fitted.outcome_offset),
+        outcome_mean=pl.Series(whole.solution.center[-1] + whole.outcome_offset),
         sigma=pl.Series(fitted.sigma),
         half_width=pl.Series(fitted.t_critical * fitted.sigma),
     )

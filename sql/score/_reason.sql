@@ -19,11 +19,11 @@ CASE
         ' is missing or not finite'
     ))
     {% endfor %}
-    {% for category in design.categories %}
-    WHEN NOT {{ m.is_present(category) }} THEN {{ (category.name ~ " is missing") | text }}
+    {% for label in job.classes %}
+    WHEN NOT {{ m.is_present(label) }} THEN {{ (label.name ~ " is missing") | text }}
     {% endfor %}
-    {% for category in design.categories %}
-    WHEN unseen = {{ loop.index0 }} THEN {{ say.unseen(category) }}
+    {% for label in job.classes %}
+    WHEN unseen = {{ loop.index0 }} THEN {{ say.unseen(label) }}
     {% endfor %}
     {% for term in design.numeric %}
     {% set j = loop.index0 %}

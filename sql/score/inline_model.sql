@@ -1,13 +1,13 @@
 {#- A model's scoring table as literals, for a query that depends on no stored table. #}
 {% macro literal(value, type) %}
 {% if value is none %}CAST(NULL AS {{ type }})
-{%- elif type == "DOUBLE[]" %}[{{ value | map("double") | join(", ") }}]
+{%- elif type == "DOUBLE[]" %}CAST([{{ value | map("double") | join(", ") }}] AS DOUBLE[])
 {%- else %}CAST({{ value | text }} AS {{ type }})
 {%- endif %}
 {% endmacro %}
-{% set types = key_types | list %}
-{% for dtype in table.dtypes[key_types | length:] %}
-{% set _ = types.append("DOUBLE[]" if dtype.is_nested() else "DOUBLE" if dtype.is_float() else "VARCHAR") %}
+{% set types = [] %}
+{% for name, dtype in table.schema.items() %}
+{% set _ = types.append(key_types.get(name, "DOUBLE[]" if dtype.is_nested() else "DOUBLE" if dtype.is_float() else "VARCHAR")) %}
 {% endfor %}
 (
     VALUES

@@ -1,4 +1,4 @@
--- In: new rows, and the model's table of one row for each group.
+-- In: new rows, the model's table of one row for each group, and with absorbed effects one for each level.
 -- Out: every new row once, with its prediction and the guard's verdict, and if asked its residual.
 -- Python, the CLI, DuckDB's macros and PostgreSQL's functions all run this query.
 {% import "keys.sql" as key %}
@@ -18,7 +18,7 @@ WITH {% include "score/_input.sql" %},
 -- g are the keys, and z the terms with the outcome last.
 terms AS (
     SELECT
-        {{ key.of_row(design.keys) }}
+        {{ key.of_row(job.keys_and_level) }}
         {% for term in job.terms %}
         {{ term.sql }} AS z{{ loop.index0 }},
         {% endfor %}
@@ -48,7 +48,7 @@ terms AS (
 models AS {{ dialect.materialized }} (
     SELECT
         {{ key.of_group(design.keys) }}
-        {{ lists.unpack("center", y + 1) }}
+        {{ lists.unpack("center", y + 1) if not design.absorb }}
         {{ lists.unpack_factor("factor", y + 1) }}
         {{ lists.unpack("remainder", y + 1) }}
         {{ lists.unpack("scale", y) }}
@@ -72,17 +72,35 @@ models AS {{ dialect.materialized }} (
     {{ dialect.fence }}
 ),
 
--- d is the row's distance from its group's center.
+{% if design.absorb %}
+levels AS {{ dialect.materialized }} (
+    SELECT
+        {{ key.of_group(job.keys_and_level, "level_") }}
+        {{ lists.unpack("center", y + 1) }}
+        {{ lists.unpack("level_remainder", y + 1, "remainder") }}
+        base_leverage AS level_leverage
+    FROM {{ tables.level_model }}
+    {{ dialect.fence }}
+),
+{% endif %}
+
+-- d is the row's distance from the center of its group, or from the mean of its absorbed level.
+{% macro centered(value, j, center="center") %}
+{{ dialect.overflow_safe("%s - %s" % (value, at(center, j)) ~ (" - " ~ at("level_remainder", j) if design.absorb else "")) }}
+{%- endmacro %}
 deviations AS (
     SELECT
-        {% call(j) lists.pack("d", y) %}{{ dialect.overflow_safe("z%d - %s" % (j, at("center", j))) }}{% endcall %}
+        {% call(j) lists.pack("d", y) %}{{ centered("z%d" % j, j) }}{% endcall %}
         {% if design.spec.margin %}
         -- The leverage test takes the row clamped to the fitted ranges, so that it leaves a margin alone.
-        {% call(j) lists.pack("clamped", y) %}least(greatest(z{{ j }}, {{ at("low", j) }}), {{ at("high", j) }}) - {{ at("center", j) }}{% endcall %}
+        {% call(j) lists.pack("clamped", y) %}{{ centered("least(greatest(z%d, %s), %s)" % (j, at("low", j), at("high", j)), j) }}{% endcall %}
         {% endif %}
         *
     FROM terms
     LEFT JOIN models ON {{ key.same(design.keys, guard.nullable, dialect) }} AND inexact_label IS NULL
+    {% if design.absorb %}
+    LEFT JOIN levels ON {{ key.same(job.keys_and_level, guard.nullable + [false], dialect, "level_") }} AND inexact_label IS NULL
+    {% endif %}
     {{ dialect.fence }}
 ),
 
@@ -96,7 +114,9 @@ coordinates AS (
         {% for j in range(y) if design.spec.margin %}
         {{ at("clamped", j) }} + {{ lists.dot("factor", j, "clamped") }} - {{ at("remainder", j) }} AS clamped_u{{ j }},
         {% endfor %}
-        {{ at("center", y) }} - ({{ lists.dot("factor", y, "d") }} - {{ at("remainder", y) }}) AS estimate,
+        {{ at("center", y) }} + (
+            {{ at("level_remainder", y) ~ " + " if design.absorb }}{{ at("remainder", y) }} - {{ lists.dot("factor", y, "d") }}
+        ) AS estimate,
         *
     FROM deviations
     {{ dialect.fence }}
@@ -111,18 +131,19 @@ coordinates AS (
 measured AS (
     SELECT
         -- The leverage that the row would have at weight 1.
-        base_leverage + {{ squared_length("scale", "u") }} AS unit_leverage,
+        {{ "level_leverage" if design.absorb else "base_leverage" }} + {{ squared_length("scale", "u") }} AS unit_leverage,
+        -- What the guard limits. It is the same however few rows the absorbed level has.
         base_leverage + {{ squared_length("scale", "clamped_u" if design.spec.margin else "u") }} AS distance,
         coalesce({{ dialect.all_finite(range(n_numeric) | prefixed("z")) }}, false)
-            {% for category in design.categories %}
-            AND {{ m.is_present(category) }}
+            {% for label in job.classes %}
+            AND {{ m.is_present(label) }}
             {% endfor %}
             AS complete,
         {% for j in range(n_numeric) %}
         z{{ j }} < {{ at("guard_low", j) }} OR z{{ j }} > {{ at("guard_high", j) }} OR
         {% endfor %}
         false AS outside,
-        -- The first category whose level this group has not seen.
+        -- The first category, or else the absorbed effect, whose level this group has not seen.
         coalesce(
             {% for category, first_level in categories %}
             {% set position = loop.index0 %}
@@ -133,6 +154,9 @@ measured AS (
                 ELSE {{ position }}
             END,
             {% endfor %}
+            {% if design.absorb %}
+            CASE WHEN level_leverage IS NULL THEN {{ design.categories | length }} END,
+            {% endif %}
             CAST(NULL AS INTEGER)
         ) AS unseen,
         -- The first term that followed from the others in the fitted rows, and does not in this row.
