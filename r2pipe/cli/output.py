@@ -11,11 +11,10 @@ from rich.cells import cell_len
 from r2pipe.cli.options import Format
 from r2pipe.cli.terminal import printable, tell
 from r2pipe.errors import UsageError
+from r2pipe.formulas import quote_formulas
 from r2pipe.writing import replacing, write_parquet
 
 TERMINAL_ROWS = 25
-_FORMULA = r"^('*[-=+@\t\r])"
-_NUMBER = r"^[-+]?(\d[\d,.]*|\.\d+)([eE][-+]?\d+)?%?$"
 
 
 def show(frame: pl.DataFrame, format: Format, columns: Sequence[str] | None = None) -> None:
@@ -42,8 +41,8 @@ def save(batches: Iterable[pl.DataFrame], path: Path) -> None:
 
 def _write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     for number, frame in enumerate(batches):
-        names = _defused(pl.Series(frame.columns))
-        cells = [_defused(_flat(column)).alias(name) for column, name in zip(frame, names, strict=True)]
+        names = quote_formulas(pl.Series(frame.columns))
+        cells = [quote_formulas(_flat(column)).alias(name) for column, name in zip(frame, names, strict=True)]
         pl.DataFrame(cells).write_csv(file, include_header=number == 0)
 
 
@@ -53,14 +52,6 @@ def _flat(column: pl.Series) -> pl.Series:
             [None if value is None else str(value) for value in column.to_list()], dtype=pl.String
         )
     return column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
-
-
-def _defused(column: pl.Series) -> pl.Series:
-    """A quote goes before text that a spreadsheet would run as a formula. r2pipe's reader takes it off."""
-    if column.dtype != pl.String:
-        return column
-    risky = column.str.contains(_FORMULA)
-    return ("'" + column).zip_with(risky & ~column.str.contains(_NUMBER), column) if risky.any() else column
 
 
 def _write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:

@@ -23,8 +23,7 @@ class Parted:
 
 def quarantine(rows: Rows, contract: pa.DataFrameSchema) -> Parted:
     engine = rows.engine
-    number = "monotonically_increasing_id()" if engine.dialect == "spark" else "row_number() OVER ()"
-    numbered = engine.materialize(f"SELECT {number} AS {ROW}, * FROM {rows.relation}")
+    numbered = engine.materialize(f"SELECT {engine.dialect.row_id} AS {ROW}, * FROM {rows.relation}")
     audit = Audit(replace(rows, relation=numbered, types={ROW: "BIGINT", **rows.types}), contract)
     if any(breach.rows is None for breach in audit.breaches):
         audit.require_valid()  # No choice of rows would mend it.

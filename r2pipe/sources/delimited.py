@@ -18,6 +18,7 @@ from typing import TextIO
 
 from r2pipe.columns import Needs, Use
 from r2pipe.errors import DataError, UsageError
+from r2pipe.formulas import QUOTED_FORMULA
 from r2pipe.sources.text import TextTable
 from r2pipe.templates import render
 
@@ -28,8 +29,6 @@ SEPARATORS = ";,\t|"
 HEAD_LINES = 60
 TAIL_BYTES = 16_384
 COPY_CHARACTERS = 1 << 20
-# What r2pipe's own CSV output puts before text that a spreadsheet would run.
-FORMULA_GUARD = r"^'('*[-=+@\t\r])"
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
 
 
@@ -113,7 +112,7 @@ def _readings(lines: Sequence[str], start: int) -> Iterator[Header]:
     for separator in SEPARATORS:
         reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
-            if any(names := [re.sub(FORMULA_GUARD, r"\1", cell.strip()) for cell in next(reader)]):
+            if any(names := [re.sub(QUOTED_FORMULA, r"\1", cell.strip()) for cell in next(reader)]):
                 yield Header(start + reader.line_num, separator, names, {})
 
 

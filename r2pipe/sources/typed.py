@@ -7,6 +7,7 @@ from contextlib import suppress
 from r2pipe.columns import Use, fold
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError
+from r2pipe.formulas import QUOTED_FORMULA
 from r2pipe.reading import Reading
 from r2pipe.sources.formats import WITH_TIME, FormatChooser, TextColumn, UnsettledError
 from r2pipe.sources.text import UNREAD, TextTable
@@ -36,7 +37,11 @@ def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Readi
 
 
 def _converted(engine: DuckDBEngine, text: str, columns: Sequence[TextColumn]) -> str:
-    table = engine.materialize(engine.render("read/convert", columns=columns, text=text, unread=UNREAD))
+    table = engine.materialize(
+        engine.render(
+            "read/convert", columns=columns, text=text, unread=UNREAD, quoted_formula=QUOTED_FORMULA
+        )
+    )
     for name in (quote_name(column.name) for column in columns if column.format in WITH_TIME):
         if engine.query(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE) LIMIT 1").is_empty():
             engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")

@@ -5,7 +5,7 @@ SELECT
     {% set raw = "v%d" % loop.index0 %}
     {% set v = raw if column.use == "spare" else formats.trimmed(raw) %}
     {% if column.format == "text" %}
-    {{ formats.text(v) }}
+    {{ formats.text(v, quoted_formula) }}
     {%- elif column.format == "plain" %}
     CAST({{ raw }} AS DOUBLE)
     {%- else %}

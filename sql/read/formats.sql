@@ -13,8 +13,8 @@ lower(coalesce({{ v }}, '')) IN (
 {%- endmacro %}
 
 {#- Text, less the quote that r2pipe's own output puts before a would-be formula. -#}
-{% macro text(v) %}
-CASE WHEN {{ v }} LIKE '''%' THEN regexp_replace({{ v }}, '^''(''*[-=+@\t\r])', '\1') ELSE {{ v }} END
+{% macro text(v, quoted_formula) %}
+CASE WHEN {{ v }} LIKE '''%' THEN regexp_replace({{ v }}, {{ quoted_formula | text }}, '\1') ELSE {{ v }} END
 {%- endmacro %}
 
 {% macro integer(v) %}
