@@ -23,11 +23,14 @@ TEMPORAL: tuple[Kind, ...] = ("date", "timestamp")
 
 # How a job uses a column, which decides how a file's text is read:
 #   key          stays as written unless a type holds every value exactly
+#   category     a key in which NA is a missing value, except among country codes
+#   verbatim     text with its spaces, for a key that was fitted with them
 #   quantity     a number, date or boolean; other text is an error
+#   time         a quantity that orders the rows, so 1.2019 is a month
 #   value        the same if most of it is, else text
 #   unmentioned  a value that the job does not seem to use: text where that would be an error
 #   spare        only passed through, so never changed and never an error
-Use = FileType | Literal["key", "quantity", "value", "unmentioned", "spare"]
+Use = FileType | Literal["key", "category", "verbatim", "quantity", "time", "value", "unmentioned", "spare"]
 
 # Given a source's column names, the ones a job uses. Raises UsageError if one is missing.
 Needs = Callable[[Sequence[str]], dict[str, Use]]

@@ -16,7 +16,13 @@ from r2pipe.sources.rows import Rows
 
 @contextmanager
 def open_rows(
-    origin: Origin, needs: Needs, resources: Resources, *, whole: bool = False, tolerant: bool = False
+    origin: Origin,
+    needs: Needs,
+    resources: Resources,
+    *,
+    whole: bool = False,
+    dates: bool = False,
+    tolerant: bool = False,
 ) -> Iterator[Rows]:
     """The rows, unchanging while open. They have at least the needed columns, and all of them if `whole`.
 

@@ -83,6 +83,12 @@ def _use(dtype: Any) -> Use:
     return "date" if dtype in (pl.Date, pl.Datetime) else "boolean" if dtype == pl.Boolean else "text"
 
 
+def enforce(rows: Rows, schema: pa.DataFrameSchema) -> Rows:
+    """The rows with the contract's defaults filled in. Raises ContractError if any breaks it."""
+    Audit(rows, schema).require_valid()
+    return rows
+
+
 class Audit:
     """The rows' breaches of a contract. The spooled rows, `table`, last as long as the engine."""
 

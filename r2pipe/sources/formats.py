@@ -21,6 +21,9 @@ _STEPS: dict[Use, list[tuple[str, ...]]] = {
     "number": _NUMBERS,
     "date": _DATES,
     "quantity": [*_NUMBERS, ("boolean",), *_DATES],
+    "time": [*_NUMBERS, ("boolean",), *_DATES],
+    "category": [("integer",), ("boolean",), *_DATES],
+    "verbatim": [],
     "value": [*_NUMBERS, ("boolean",), *_DATES],
     "unmentioned": [*_NUMBERS, ("boolean",), *_DATES],
     "key": [("integer",), ("boolean",), *_DATES],
@@ -48,7 +51,7 @@ class TextColumn:
     @property
     def markers(self) -> bool:
         """Whether NA and the like mean a missing value. In a key they are names: NA is Namibia."""
-        return self.use not in ("key", "spare")
+        return self.use not in ("key", "category", "spare")
 
 
 class UnsettledError(Exception):

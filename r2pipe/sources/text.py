@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from r2pipe.columns import Use
 
 # When bad values are tolerated they become NULL, and this column says what they were.
@@ -25,3 +27,10 @@ class TextTable:
     locate: Callable[[int, str], int | None]
     # Commas between cells make a decimal point likely. A format with numbers of its own makes it certain.
     decimal_point: Literal["unknown", "likely", "certain"]
+
+
+def label_use(fitted: pl.Series) -> Use:
+    """How to read a column of text labels, so that they match these. A frame's labels were never tidied."""
+    labels = fitted.cast(pl.String)
+    untidy = labels.str.contains(r"^[\s\x{200B}\x{FEFF}]|[\s\x{200B}\x{FEFF}]$|[\x{A0}\x{202F}]")
+    return "verbatim" if (untidy | (labels != labels.str.normalize("NFC"))).any() else "text"
