@@ -13,11 +13,6 @@ from r2pipe.engines.translation.supported import Origin, require_supported
 if TYPE_CHECKING:
     from r2pipe.engines.dialects import Dialect
 
-_FENCED_STEPS = (
-    "terms", "bases", "models", "deviations", "coordinates", "scaled", "residuals", "errors", "measured",
-    "judged", "predicted",
-)  # fmt: skip
-
 
 def mark_condition(sql: str) -> str:
     """Marks a user's condition, as try() marks a term. DuckDB drops the cast, and can still push it down."""
@@ -37,9 +32,6 @@ def translate(sql: str, dialect: "Dialect") -> str:
                 parent.set(key, [_rewritten(item, origin, spell) for item in value])
             elif isinstance(value, exp.Expr):
                 parent.set(key, _rewritten(value, origin, spell))
-    for step in root.find_all(exp.CTE) if dialect.fence else ():
-        if step.alias in _FENCED_STEPS:
-            step.this.set("offset", exp.Offset(expression=exp.Literal.number(0)))
     return str(root.this.pop().sql(dialect.name, copy=False, comments=False, pretty=pretty))
 
 
