@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     fitting.fit,
     scoring.predict,
+    scoring.residuals,
     fitting.evaluate,
     reporting.explain,
     reporting.report,
