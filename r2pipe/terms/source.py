@@ -32,7 +32,7 @@ def aliased_rows(rows: Rows, design: Design, columns: Iterable[Column], holdout:
             raise UsageError(
                 f"Cannot apply the condition {' or '.join(conditions)}: {error}{hint}"
             ) from error
-    trees = (expressions.parse(text, list(rows.types)) for text in conditions)
+    trees = filter(None, map(expressions.syntax_tree, conditions))
     if rows.stable and not any(map(expressions.is_volatile, trees)):
         return source
     progress.announce(f"Reading {rows.label}")
