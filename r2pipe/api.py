@@ -58,10 +58,9 @@ def fit(
     contract = None if schema is None else contracts.as_schema(schema)
     if contract:
         needs = contracts.with_contract(needs, contract)
-    with open_rows(origin, needs, resources, whole=bool(contract)) as rows:
+    with open_rows(origin, needs, resources, whole=bool(contract), dates=spec.time is None) as rows:
         if contract:
-            rows = rows.stabilized()
-            contracts.Audit(rows, contract).require_valid()
+            rows = contracts.enforce(rows.stabilized(), contract)
         return Model.of(fit_rows(rows, spec, origin))
 
 

@@ -256,7 +256,7 @@ def test_a_column_of_nulls_fits_nothing():
 
 def test_limits_name_the_likely_cause(monkeypatch):
     rows = pl.DataFrame({"id": np.arange(300_000)}).with_columns(x=pl.col("id").sin(), y=pl.col("id").cos())
-    with pytest.raises(r2pipe.UsageError, match=r'"id" has over 150 levels.*Is it an id'):
+    with pytest.raises(r2pipe.UsageError, match=r'"id" has over 150 levels.*Give it as absorb'):
         r2pipe.fit(rows, "y", "x", categorical="id")
     with pytest.raises(r2pipe.UsageError, match="199 terms"):
         r2pipe.fit(
@@ -340,7 +340,7 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
     connection.execute(f"CREATE TABLE t AS FROM shuffled; SET {scope} perfect_ht_threshold = 9")
     settings = connection.sql("FROM duckdb_settings()").fetchall()
 
-    model = r2pipe.fit("t", "y", "x", "g", connection=connection, threads=1)
+    model = r2pipe.fit("t", "y", "x", "g", connection=connection, threads=1, se="classical")
     assert connection.sql("FROM duckdb_settings()").fetchall() == settings
     expected = stats.pearsonr(x, y, axis=1)
     close(model.summary["r2"], expected.statistic**2, floor=1e-14)

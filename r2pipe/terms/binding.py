@@ -28,22 +28,32 @@ CHANGE_PRECISION = 10_000 * DOUBLE_PRECISION
 
 
 def needs(
-    quantities: Iterable[object], labels: Iterable[object] = (), conditions: Iterable[object] = ()
+    quantities: Iterable[object],
+    keys: Iterable[str] = (),
+    conditions: Iterable[object] = (),
+    categories: Iterable[object] = (),
+    time: object = None,
 ) -> Needs:
-    """The needs of a job that computes these quantities, by these labels, under these conditions.
-
-    Whatever is not text stands for an argument that was not given.
-    """
-    given = [[text for text in each if isinstance(text, str)] for each in (quantities, labels, conditions)]
+    """Whatever is not text stands for an argument that was not given."""
+    # A column that stands alone has its role's use. Of several, the last one here decides.
+    roles: dict[Use, list[object]] = {
+        "value": [*conditions],
+        "category": [*categories],
+        "key": [*keys],
+        "time": [time],
+        "quantity": [*quantities],
+    }
 
     def uses(columns: Sequence[str]) -> dict[str, Use]:
-        computed, grouped, tested = ([expressions.parse(text, columns) for text in each] for each in given)
-        trees = [*computed, *tested, *grouped]
-        found: dict[str, Use] = {name: "value" for tree in trees for name in expressions.columns_of(tree)}
-        found.update({name: "key" for tree in trees for name in expressions.compared_as_text(tree)})
-        found.update({tree.name: "key" for tree in grouped if isinstance(tree, exp.Column)})
-        found.update({tree.name: "quantity" for tree in computed if isinstance(tree, exp.Column)})
-        return found
+        trees = [
+            (use, expressions.parse(text, columns))
+            for use, texts in roles.items()
+            for text in texts
+            if isinstance(text, str)
+        ]
+        found: dict[str, Use] = {name: "value" for _, tree in trees for name in expressions.columns_of(tree)}
+        found |= {name: "key" for _, tree in trees for name in expressions.compared_as_text(tree)}
+        return found | {tree.name: use for use, tree in trees if isinstance(tree, exp.Column)}
 
     return uses
 
@@ -51,8 +61,13 @@ def needs(
 def needs_of(spec: Spec) -> Needs:
     def uses(columns: Sequence[str]) -> dict[str, Use]:
         terms = [expressions.split_name(text, columns)[1] for text in spec.x]
-        labels = [*spec.by, *spec.categorical, spec.absorb, spec.cluster]
-        return needs([spec.y, *terms, spec.weight, spec.time], labels, [spec.where, spec.holdout])(columns)
+        return needs(
+            [spec.y, *terms, spec.weight],
+            spec.by,
+            [spec.where, spec.holdout],
+            [*spec.categorical, spec.absorb, spec.cluster],
+            spec.time,
+        )(columns)
 
     return uses
 
