@@ -1,6 +1,5 @@
 """Writing files."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -11,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import parquet
 
+from r2pipe import scratch
 from r2pipe.errors import StoreError
 
 
@@ -19,8 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` if the block succeeds."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".r2pipe-") as folder:
-            yield (draft := Path(folder, path.name))
+        with scratch.folder(path.parent) as folder:
+            yield (draft := folder / path.name)
             draft.replace(path)
     except OSError as error:
         raise StoreError(f'Cannot write "{path}": {error.strerror or error}') from error
