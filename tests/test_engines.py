@@ -1,4 +1,4 @@
-"""One body of tests for DuckDB, PostgreSQL and Spark. The reference is a fit of the same frame in memory."""
+"""One body of tests for DuckDB, PostgreSQL, Spark and Spark Connect. The reference is a fit in memory."""
 
 import datetime as dt
 from decimal import Decimal
@@ -10,6 +10,9 @@ from helpers import DATA, assert_same_results, sales
 from polars.testing import assert_frame_equal
 
 import r2pipe
+
+SPARKS = [pytest.param(name, marks=pytest.mark.xdist_group("spark")) for name in ("spark", "spark_connect")]
+pytestmark = pytest.mark.parametrize("backend", ["duckdb", "postgres", *SPARKS], indirect=True)
 
 
 def varied():

@@ -9,7 +9,6 @@ import pytest
 from helpers import Backend, assert_same_results, sales
 
 import r2pipe
-from r2pipe import fitting
 from r2pipe.store import publish
 
 
@@ -64,16 +63,19 @@ def test_null_keys_need_no_nested_loop(server, caplog, monkeypatch):
 
 
 def test_every_pass_reads_one_snapshot(server, other, monkeypatch):
-    first_pass = fitting.first_pass
+    from r2pipe.engines.postgres import PostgresEngine
 
-    def then_delete(scanner):
-        totals = first_pass(scanner)
-        other.execute("DELETE FROM fitted_rows WHERE week > 9")
-        return totals
+    expected, fetch, passes = fit(), PostgresEngine._fetch, []
 
-    expected = fit()
-    monkeypatch.setattr(fitting, "first_pass", then_delete)
+    def then_delete(engine, native):
+        result = fetch(engine, native)
+        if "SUM(" in native:
+            passes.append(other.execute("DELETE FROM fitted_rows WHERE week > 9").rowcount)
+        return result
+
+    monkeypatch.setattr(PostgresEngine, "_fetch", then_delete)
     assert_same_results(server.fit(sales(), y="units", x="price", by="store"), expected)
+    assert passes[:2] == [90, 0]
 
 
 def test_a_polling_reader_never_waits_or_sees_a_mixed_state(postgres, other):

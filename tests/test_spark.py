@@ -5,24 +5,70 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from helpers import ROOT, Backend, assert_same_results, need, sales
+from test_processes import seconds_to_stop
 
 import r2pipe
+from r2pipe.engines import connect
+from r2pipe.settings import Resources
 
 pytestmark = pytest.mark.xdist_group("spark")
 ARGUMENTS = {"y": "ln(units)", "x": ["ln(price)", "promo"], "by": "store"}
 
 
-def test_a_frame_in_and_a_frame_out(spark):
-    frame, settings = spark.createDataFrame(sales().to_arrow()).cache(), spark.conf.getAll
-    model = r2pipe.fit(frame, **ARGUMENTS)
-    assert_same_results(model, r2pipe.fit(sales(), **ARGUMENTS))
+@pytest.fixture(params=["spark", "spark_connect"])
+def session(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_frame_in_and_a_frame_out(session):
+    rows = sales().rename({"promo": "${a} {b}"})
+    arguments = ARGUMENTS | {"x": ["ln(price)", "${a} {b}"]}
+    frame, settings = session.createDataFrame(rows.to_arrow()).cache(), session.conf.getAll
+    model = r2pipe.fit(frame, **arguments)
+    assert_same_results(model, r2pipe.fit(rows, **arguments))
     assert model.predict(frame).groupBy("pred_status").count().collect() == [("ok", 120)]
     assert frame.storageLevel.useMemory
-    assert spark.conf.getAll == settings
-    assert spark.catalog.listTables() == []
+    assert session.conf.getAll == settings
+    assert session.catalog.listTables() == []
+
+
+def test_settings_are_restored_by_the_last_of_two_calls_at_once(session):
+    setting, before = "spark.sql.constraintPropagation.enabled", session.conf.getAll
+    with ExitStack() as first:
+        first.enter_context(connect(session, Resources()))
+        with connect(session, Resources()):
+            first.close()
+            assert session.conf.get(setting) == "false"
+    assert session.conf.getAll == before
+    assert session.conf.get(setting) == "true"
+
+
+def test_a_session_that_refuses_settings_and_caches(spark_connect, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    def refuse(*_):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS]")
+
+    frame, sql = spark_connect.createDataFrame(sales().to_arrow()), spark_connect.sql
+    monkeypatch.setattr(type(spark_connect.conf), "set", refuse)
+    monkeypatch.setattr(
+        spark_connect, "sql", lambda text: (refuse if text.startswith("CACHE") else sql)(text)
+    )
+    assert_same_results(r2pipe.fit(frame, **ARGUMENTS), r2pipe.fit(sales(), **ARGUMENTS))
+
+
+def test_ctrl_c_cancels_the_job(session, spark_session):
+    tracker = spark_session.sparkContext.statusTracker()
+    slow = "SELECT sum(hash(id)) FROM range(1000000000000)"
+    with connect(session, Resources()) as engine:
+        assert seconds_to_stop(lambda: engine.fetch_native(slow), tracker.getActiveJobsIds) < 5
+        assert (
+            engine.fetch_native("SELECT count(*) FROM range(3)").item() == 3
+        )  # The slow job would hold both cores.
 
 
 def test_a_write_that_dies_at_any_step_leaves_a_whole_run(spark, monkeypatch):

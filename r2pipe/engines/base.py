@@ -3,9 +3,8 @@
 import logging
 import re
 import secrets
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import polars as pl
 from sqlglot import exp
 
+from r2pipe import scratch
 from r2pipe.engines.dialects import Dialect
 from r2pipe.errors import EngineError, UsageError, first_line
 from r2pipe.templates import quote_name, render
@@ -34,6 +34,11 @@ SIGNED = {
     pl.UInt64: pl.Decimal(20, 0),
     pl.Null: pl.String,
 }
+# The numbers that stand for an infinite date or time in a frame, as DuckDB hands them over.
+INFINITE: dict[type[pl.DataType], int] = {pl.Date: 2**31 - 1, pl.Datetime: 2**63 - 1}
+
+# The last sentence of the comment on everything that r2pipe makes.
+MANAGED = r"Managed by r2pipe \((.*)\)\.$"
 
 ObjectKind = Literal["table", "view", "macro"]
 
@@ -66,7 +71,7 @@ class Existing:
     @property
     def owner(self) -> str | None:
         """What in r2pipe made this, as the last sentence of its comment says; None if someone else did."""
-        found = re.search(r"Managed by r2pipe \((.*)\)\.$", self.comment)
+        found = re.search(MANAGED, self.comment)
         return found[1] if found else None
 
 
@@ -104,7 +109,7 @@ class Engine(ABC):
         self.cleanup.callback(run)
 
     def scratch_file(self, name: str) -> Path:
-        return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="r2pipe-")), name)
+        return self.cleanup.enter_context(scratch.folder()) / name
 
     # Running statements
 
@@ -201,6 +206,14 @@ class Engine(ABC):
 
     @abstractmethod
     def view(self, native: str) -> str: ...
+
+    def source(self, relation: str) -> str:
+        """A relation with the rows that a user's view shows to the user, whatever r2pipe has set since."""
+        return relation
+
+    def unrounded(self, relation: str, columns: Iterable[str], *, fractions: bool) -> str:
+        """The relation, with these columns in types that reach Python whole. See `exactly_typed`."""
+        return relation
 
     # What is stored
 

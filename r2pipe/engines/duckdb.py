@@ -1,14 +1,12 @@
 """DuckDB: a file, a caller's connection, or a private database for frames and files."""
 
-import os
 import re
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import duckdb
 import polars as pl
@@ -16,44 +14,61 @@ import pyarrow as pa
 from pydantic import ByteSize, TypeAdapter
 from sqlglot import exp
 
-from r2pipe import progress
+from r2pipe import progress, scratch
+from r2pipe.engines import duckdb_files
 from r2pipe.engines.base import Engine
+from r2pipe.engines.concurrency import interruptibly, refuse_forked_process, turn
 from r2pipe.engines.dialects import DUCKDB
 from r2pipe.engines.publishing.duckdb import DuckDBPublisher
-from r2pipe.errors import EngineError, StoreError, UsageError, first_line
+from r2pipe.errors import EngineError, UsageError, first_line
 from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
 
-# The oldest DuckDB that can open the files we create.
-STORAGE_VERSION = "v1.4.0"
-LOCK_POLL_SECONDS = 0.1
+T = TypeVar("T")
+
 _DEFAULT_RESOURCES = Resources()
+# Settings that a caller's connection may have changed, with the values that r2pipe's queries rely on.
+# These change what a query means, so the caller's own queries still run with the caller's values.
+_MEANING = {
+    "integer_division": "false",
+    "ieee_floating_point_ops": "true",
+    "default_collation": "",
+    "default_order": "ASCENDING",
+    "default_null_order": "NULLS_LAST",
+    "Calendar": "gregorian",
+    "disable_timestamptz_casts": "false",
+    "preserve_identifier_case": "preserve_case",
+}
+# These change how its result arrives.
+_TRANSFER = {
+    "preserve_insertion_order": "true",
+    "arrow_lossless_conversion": "false",
+    "arrow_output_list_view": "false",
+    "errors_as_json": "false",
+}
 
 
 class DuckDBEngine(Engine):
     dialect = DUCKDB
     driver_errors = (duckdb.Error,)
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, *, owned: bool = False) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, resources: Resources) -> None:
         super().__init__()
-        self.connection = connection
+        self.connection, self.resources = connection, resources
         # Closing a private connection drops its temporary relations, which is quicker than one by one.
         self._disposable = False
-        if owned:
-            self.cleanup.callback(connection.close)
-            self._report_progress()
-        else:
-            # The caller's last result may be half read, after fetchone(), and that blocks sql().
-            self.value("SELECT 1")
+        self._callers_settings: dict[str, str] = {}
 
     @classmethod
     def private(cls, resources: Resources = _DEFAULT_RESOURCES) -> Self:
         """An empty in-memory database. Limits apply to a whole instance, so they get their own."""
-        if resources.threads or resources.memory_limit:
-            engine = cls(_in_memory(), owned=True).limited(resources)
-        else:
-            engine = cls(_shared_instance(os.getpid()).cursor(), owned=True)
-        engine._disposable = True
+        refuse_forked_process()
+        limited = resources.threads or resources.memory_limit
+        instance, spill = _in_memory() if limited else _shared_instance(tempfile.gettempdir())
+        with (engine := cls(instance if limited else instance.cursor(), resources))._opening():
+            engine.cleanup.enter_context(spill.used())
+            engine._own_connection()
+            engine._disposable = True
         return engine
 
     @classmethod
@@ -61,30 +76,72 @@ class DuckDBEngine(Engine):
         if not path.exists():
             if not create:
                 raise UsageError(f'There is no database at "{path}".')
-            _create(path)
-        engine = cls(_connect(path, resources.lock_timeout, write=write), owned=True)
-        # Otherwise a Python variable could stand in for a missing table.
-        engine.set_until_closed("python_enable_replacements", "false")
-        return engine.limited(resources)
+            duckdb_files.create(path)
+        engine = cls(duckdb_files.connect(path, resources.lock_timeout, write=write), resources)
+        with engine._opening():
+            remove_spilled = partial(duckdb_files.remove_spilled, path.absolute())
+            engine.cleanup.enter_context(scratch.on_termination(partial(remove_spilled, own=True)))
+            engine._own_connection()
+            if write:  # No other process has the file open, so what they spilled was left by a kill.
+                remove_spilled(own=False)
+            # Otherwise a Python variable could stand in for a missing table.
+            engine.execute("SET SESSION python_enable_replacements = false")
+            engine._override_settings()  # The caller may have the same file open.
+        return engine
 
-    def limited(self, resources: Resources) -> Self:
-        if resources.threads:
-            self.set_until_closed("threads", str(resources.threads))
-        if resources.memory_limit:
-            self.set_until_closed("memory_limit", resources.memory_limit)
-        return self
+    @classmethod
+    def borrow(cls, connection: duckdb.DuckDBPyConnection, resources: Resources) -> Self:
+        """The caller's connection, which is left as it was found."""
+        if resources.memory_limit:  # DuckDB reports it rounded, so it could not be put back exactly.
+            raise UsageError("On your own connection, set memory_limit yourself: SET memory_limit = '4GB'.")
+        with (engine := cls(connection, resources))._opening():
+            # A connection has one transaction and one open result, whichever thread asks.
+            engine.cleanup.enter_context(turn(id(connection), "this connection", resources.lock_timeout))
+            engine._override_settings()
+        return engine
 
-    def set_until_closed(self, setting: str, value: str) -> None:
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        """Applies the limits last, and undoes what was done if any step fails."""
+        with self.cleanup:
+            yield
+            if threads := self.resources.threads:
+                self.set_until_closed("threads", str(threads), "GLOBAL")
+            if memory_limit := self.resources.memory_limit:
+                self.set_until_closed("memory_limit", memory_limit, "GLOBAL")
+            self.cleanup = self.cleanup.pop_all()
+
+    def _own_connection(self) -> None:
+        self.cleanup.callback(self.connection.close)
+        # Left on, DuckDB's own bar would end up in a script's standard output.
+        self.execute("SET enable_progress_bar_print = false")
+        if status := progress.watched():
+            self.execute("SET enable_progress_bar = true")
+            self.cleanup.callback(setattr, status, "percent", status.percent)
+            status.percent = self.connection.query_progress
+
+    # Settings
+
+    def _override_settings(self) -> None:
+        needed = _MEANING | _TRANSFER
+        current = ", ".join(f"CAST(current_setting('{setting}') AS VARCHAR)" for setting in needed)
+        for (setting, value), theirs in zip(needed.items(), self.value(f"SELECT [{current}]"), strict=True):
+            if theirs != value:
+                self.set_until_closed(setting, value)
+                if setting in _MEANING:
+                    self._callers_settings[setting] = theirs
+
+    def set_until_closed(self, setting: str, value: str, scope: str = "SESSION") -> None:
         before = self._setting(setting)
-        self.execute(f"SET {setting} = {quote_text(value)}")
+        self.execute(f"SET {scope} {setting} = {quote_text(value)}")
 
         @self.cleanup.callback
         def restore() -> None:
             with suppress(EngineError):
                 # Setting the old value would leave it overriding a global one.
-                self.execute(f"RESET {setting}")
+                self.execute(f"RESET {scope} {setting}")
                 if self._setting(setting) != before:
-                    self.execute(f"SET {setting} = {quote_text(before)}")
+                    self.execute(f"SET {scope} {setting} = {quote_text(before)}")
 
     def expect_groups(self, most: int) -> None:
         # Integer keys of this many bits then index an array, and each thread has a whole one.
@@ -98,13 +155,7 @@ class DuckDBEngine(Engine):
     def _setting(self, setting: str) -> Any:
         return self.value(f"SELECT current_setting('{setting}')")
 
-    def _report_progress(self) -> None:
-        # Left on, DuckDB's own bar would end up in a script's standard output.
-        self.execute("SET enable_progress_bar_print = false")
-        if status := progress.watched():
-            self.execute("SET enable_progress_bar = true")
-            self.cleanup.callback(setattr, status, "percent", status.percent)
-            status.percent = self.connection.query_progress
+    # Running statements
 
     def _relation(self, native: str) -> duckdb.DuckDBPyRelation:
         """The query with its intervals as text, since Polars has no type with months."""
@@ -114,33 +165,26 @@ class DuckDBEngine(Engine):
         casts = ", ".join(f"CAST({name} AS VARCHAR) AS {name}" for name in intervals)
         return relation.project(f"* REPLACE ({casts})") if casts else relation
 
+    def _call(self, work: Callable[[], T]) -> T:
+        return interruptibly(work, self.connection.interrupt)
+
     def _fetch(self, native: str) -> pl.DataFrame:
-        frame: pl.DataFrame = self._relation(native).pl()
+        frame: pl.DataFrame = self._call(lambda: self._relation(native).pl())
         return frame
 
     def value(self, sql: str) -> Any:
         with self.running(sql):
-            return self.connection.execute(sql).fetchall()[0][0]
+            return self._call(lambda: self.connection.execute(sql).fetchall())[0][0]
 
     def _execute(self, native: str) -> None:
-        self.connection.execute(native)
+        self._call(lambda: self.connection.execute(native))
 
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         with self.running(native):
-            reader = self._relation(native).to_arrow_reader(rows)
-            yield pl.DataFrame(next(reader, None) or reader.schema.empty_table())
-            yield from map(pl.DataFrame, reader)
-
-    @contextmanager
-    def running(self, native: str) -> Iterator[None]:
-        try:
-            with super().running(native):
-                yield
-        except (EngineError, RuntimeError) as error:
-            # DuckDB reports Ctrl-C as an error, which a build would record and then carry on from.
-            if re.search("^Query interrupted|^INTERRUPT|failed: KeyboardInterrupt", str(error)):
-                raise KeyboardInterrupt from error
-            raise
+            reader = self._call(lambda: self._relation(native).to_arrow_reader(rows))
+            batches = iter(lambda: self._call(lambda: next(reader, None)), None)
+            yield pl.DataFrame(next(batches, None) or reader.schema.empty_table())
+            yield from map(pl.DataFrame, batches)
 
     def explain_error(self, error: Exception) -> str:
         message = first_line(error)
@@ -149,7 +193,7 @@ class DuckDBEngine(Engine):
 
     def describe(self, sql: str) -> dict[str, str]:
         with self.running(sql):
-            relation = self.connection.sql(sql)
+            relation = self._call(lambda: self.connection.sql(sql))
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
     def upload(self, frame: pl.DataFrame) -> str:
@@ -177,7 +221,20 @@ class DuckDBEngine(Engine):
         return self._temporary("TABLE", sql)
 
     def view(self, native: str) -> str:
-        return self._temporary("VIEW", native)
+        if not self._callers_settings:
+            return self._temporary("VIEW", native)
+        # A view would be read under r2pipe's settings, so the rows are taken now, under the caller's.
+        for setting, value in self._callers_settings.items():
+            self.execute(f"SET SESSION {setting} = {quote_text(value)}")
+        try:
+            return self._temporary("TABLE", native)
+        finally:
+            for setting in self._callers_settings:
+                with suppress(EngineError):
+                    self.execute(f"SET SESSION {setting} = {quote_text(_MEANING[setting])}")
+
+    def source(self, relation: str) -> str:
+        return self.view(f"SELECT * FROM {relation}") if self._callers_settings else relation
 
     def _temporary(self, kind: str, sql: str) -> str:
         name = self.temporary_name()
@@ -187,7 +244,7 @@ class DuckDBEngine(Engine):
             raise UsageError(f"Give one SELECT, not {len(statements)} statements.")
         self.execute(f"CREATE TEMP {kind} {name} AS {sql}")
         if not self._disposable:
-            self.at_close(f"DROP {kind} IF EXISTS {name}")
+            self.at_close(f"DROP {kind} IF EXISTS temp.main.{name}")
         return name
 
     @contextmanager
@@ -234,47 +291,16 @@ def memory_at_hand() -> int:
     return int(TypeAdapter(ByteSize).validate_python(limit))
 
 
-def _in_memory() -> duckdb.DuckDBPyConnection:
-    spill = Path(tempfile.gettempdir(), Engine.temporary_name())  # DuckDB makes it only if it must.
-    connection = duckdb.connect(config={"python_enable_replacements": False, "temp_directory": str(spill)})
-    return connection.execute("SET GLOBAL TimeZone = 'UTC'")
+def _in_memory() -> tuple[duckdb.DuckDBPyConnection, scratch.Folder]:
+    """A new instance, and the folder that it spills to, which must be in use while it runs a query."""
+    spill = scratch.Folder()
+    connection = duckdb.connect(
+        config={"python_enable_replacements": False, "temp_directory": str(spill.path)}
+    )
+    return connection.execute("SET GLOBAL TimeZone = 'UTC'"), spill
 
 
 @cache
-def _shared_instance(pid: int) -> duckdb.DuckDBPyConnection:
-    """One per process, as starting one takes longer than a small fit. Temporary tables are not shared."""
+def _shared_instance(temporary_folder: str) -> tuple[duckdb.DuckDBPyConnection, scratch.Folder]:
+    """Starting an instance takes longer than a small fit. Temporary tables are not shared."""
     return _in_memory()
-
-
-def _create(path: Path) -> None:
-    """Make the file elsewhere and link it in: no crash leaves half a file, and no rival's is replaced."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".r2pipe-") as folder:
-            draft = Path(folder, "new.duckdb")
-            duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}).close()
-            with suppress(FileExistsError):
-                path.hardlink_to(draft)
-    except (OSError, duckdb.Error) as error:
-        raise StoreError(f'Cannot create "{path}": {first_line(error)}') from error
-
-
-def _connect(path: Path, lock_timeout: float, *, write: bool) -> duckdb.DuckDBPyConnection:
-    deadline = time.monotonic() + lock_timeout
-    while True:
-        try:
-            return duckdb.connect(path, read_only=not write)
-        except duckdb.Error as error:
-            if not write and "different configuration" in str(error):
-                write = True  # This process has the file open for writing already.
-            elif not re.search("Could not set lock|already open in", str(error)):
-                raise StoreError(f'Cannot open "{path}": {first_line(error)}') from error
-            elif time.monotonic() < deadline:
-                progress.announce(f"Waiting for {path.name}")
-                time.sleep(LOCK_POLL_SECONDS)
-            else:
-                holder = re.search(r"(?:held|open) in\s+(.*?\(PID \d+\))", str(error))
-                raise StoreError(
-                    f'"{path}" is still locked by {holder[1] if holder else "another process"} after '
-                    f"{lock_timeout:g} s. Close that connection, or raise lock_timeout."
-                ) from error

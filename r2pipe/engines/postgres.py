@@ -1,125 +1,174 @@
 """PostgreSQL, on a connection of our own."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
 import psycopg
-from psycopg.pq import TransactionStatus
-from psycopg.types.string import TextLoader
 from sqlglot import exp
 
-from r2pipe.engines.base import SIGNED, Engine
+from r2pipe.engines import postgres_types as types
+from r2pipe.engines.base import Engine
 from r2pipe.engines.dialects import POSTGRES
 from r2pipe.engines.publishing.postgres import PostgresPublisher
-from r2pipe.errors import EngineError, StoreError, first_line
+from r2pipe.errors import EngineError, first_line
 from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, quote_text
 
-# PostgreSQL's name, then DuckDB's and Polars'. Any other type comes back as text.
-_TYPES: dict[str, tuple[str, pl.DataType]] = {
-    "bool": ("BOOLEAN", pl.Boolean()),
-    "int2": ("SMALLINT", pl.Int16()),
-    "int4": ("INTEGER", pl.Int32()),
-    "int8": ("BIGINT", pl.Int64()),
-    "float4": ("FLOAT", pl.Float32()),
-    "float8": ("DOUBLE", pl.Float64()),
-    "float8[]": ("DOUBLE[]", pl.List(pl.Float64)),
-    "date": ("DATE", pl.Date()),
-    "time": ("TIME", pl.Time()),
-    "timestamp": ("TIMESTAMP", pl.Datetime("us")),
-    "timestamptz": ("TIMESTAMP WITH TIME ZONE", pl.Datetime("us", "UTC")),
-    "interval": ("INTERVAL", pl.Duration("us")),
-    "bytea": ("BLOB", pl.Binary()),
-    "uuid": ("UUID", pl.String()),
-    "text": ("VARCHAR", pl.String()),
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",  # How dates are printed. The order in which they are read stays the user's.
+    "IntervalStyle": "postgres",
+    "extra_float_digits": 3,
+    "standard_conforming_strings": "on",
+    "jit": "off",  # Compiling the wide sums takes longer than running them.
+    "cursor_tuple_fraction": 1,  # A cursor is read to its end.
+    "idle_in_transaction_session_timeout": 0,
 }
-_NARROW = {**SIGNED, pl.Int8: pl.Int16}
-# JIT is off because compiling the wide sums takes longer than running them.
-_SETTINGS = (
-    "SET TimeZone = 'UTC'; SET extra_float_digits = 3; SET jit = off; SET standard_conforming_strings = on"
-)
+_COPY_ROWS = 50_000
 
 
 class PostgresEngine(Engine):
+    """The connection is always in a transaction: the message that ends one begins the next.
+
+    A pooler such as PgBouncer therefore never hands the session to another client, so temporary tables stay
+    within reach. Settings are local to each transaction, so none is left behind.
+    """
+
     dialect = POSTGRES
     driver_errors = (psycopg.Error,)
 
     def __init__(self, url: str, resources: Resources) -> None:
         super().__init__()
+        settings = _SETTINGS | {"lock_timeout": max(round(1000 * resources.lock_timeout), 1)}
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED" + "".join(
+            f"; SET LOCAL {setting} = '{value}'" for setting, value in settings.items()
+        )
+        self._in_block = False
         try:
             self._connection = psycopg.connect(
-                url, autocommit=True, prepare_threshold=None, fallback_application_name="r2pipe"
+                url,
+                autocommit=True,
+                prepare_threshold=None,
+                fallback_application_name="r2pipe",
+                client_encoding="UTF8",
             )
+            self._connection.execute(self._begin.encode())
         except psycopg.Error as error:
             raise EngineError(
                 f"Cannot connect to PostgreSQL: {_without_password(first_line(error), url)}"
             ) from None
-        self.cleanup.callback(self._connection.close)
-        for info in psycopg.postgres.types:
-            if info.name not in (*_TYPES, "numeric"):
-                self._connection.adapters.register_loader(info.oid, TextLoader)
-            if info.array_oid and info.name != "float8":
-                self._connection.adapters.register_loader(info.array_oid, TextLoader)
-        self._connection.adapters.register_loader("uuid", TextLoader)
-        self.execute_native(f"{_SETTINGS}; SET lock_timeout = {max(round(1000 * resources.lock_timeout), 1)}")
+        self.cleanup.callback(self._close)
+        types.register_loaders(self._connection)
+
+    def _close(self) -> None:
+        with suppress(psycopg.Error):  # A pooler would discard a session that was left in a transaction.
+            self._connection.execute("ROLLBACK")
+        self._connection.close()
 
     def explain_error(self, error: Exception) -> str:
-        # The way that queries raise an error of their own; see dialects.py.
+        # The way that queries raise an error of their own; see the dialect's spelling of error().
         return re.sub(r'^invalid input syntax for type boolean: "(r2pipe.*?)"?$', r"\1", first_line(error))
 
+    # Transactions
+
+    @contextmanager
+    def atomic(self, isolation: str | None = None) -> Iterator[None]:
+        """A block that commits or rolls back whole. Inside another it is a savepoint."""
+        if self._in_block:
+            with self.running("SAVEPOINT"), self._connection.transaction():
+                yield
+            return
+        try:
+            self._in_block = True
+            if isolation:
+                self.execute_native(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
+            yield
+            try:
+                # In a failed transaction COMMIT alone would roll back without a word, but SELECT raises.
+                self._connection.execute(f"SELECT; COMMIT; {self._begin}".encode())
+            except psycopg.Error as error:
+                raise EngineError(self.explain_error(error), "COMMIT") from error
+        except BaseException:
+            with suppress(psycopg.Error):
+                self._connection.execute(f"ROLLBACK; {self._begin}".encode())
+            raise
+        finally:
+            self._in_block = False
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self.atomic("REPEATABLE READ")
+
+    # Running statements
+
     def _fetch(self, native: str) -> pl.DataFrame:
-        cursor = self._connection.execute(native.encode())
-        return _frame(cursor.fetchall(), cursor.description or ())
+        with self.atomic():  # A caller may go on after a failure.
+            cursor = self._connection.execute(native.encode())
+        return types.to_frame(cursor.fetchall(), cursor.description or ())
 
     def _execute(self, native: str) -> None:
-        self._connection.execute(native.encode())
+        # PostgreSQL slows down when one transaction has written under many savepoints.
+        with nullcontext() if self._in_block else self.atomic():
+            self._connection.execute(native.encode())
 
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
-        with (
-            self.running(native),
-            self._connection.transaction(),
-            self._connection.cursor(self.temporary_name()) as cursor,
-        ):
-            cursor.execute(native.encode())
-            yield _frame(cursor.fetchmany(rows), cursor.description or ())
-            while batch := cursor.fetchmany(rows):
-                yield _frame(batch, cursor.description or ())
+        # WITH HOLD, so that no block stays open between batches.
+        self.execute_native(
+            f"DECLARE {(cursor := self.temporary_name())} NO SCROLL CURSOR WITH HOLD FOR {native}"
+        )
+        try:
+            yield (batch := self.fetch_native(fetch := f"FETCH {rows} FROM {cursor}"))
+            while batch.height == rows and (batch := self.fetch_native(fetch)).height:
+                yield batch
+        finally:
+            with suppress(EngineError), self.atomic():
+                self.execute_native(f"CLOSE {cursor}")
 
     def describe(self, sql: str) -> dict[str, str]:
-        return {column.name: _type_of(column)[0] for column in self.columns(self.translate(sql))}
+        return {column.name: types.type_of(column)[0] for column in self.columns(self.translate(sql))}
 
     def columns(self, native: str) -> Sequence[psycopg.Column]:
-        # In a savepoint, since a caller may try again after a failure.
-        with self.running(native), self._connection.transaction():
-            return (
-                self._connection.execute(
-                    f"SELECT * FROM (\n{native}\n) AS described LIMIT 0".encode()
-                ).description
-                or ()
-            )
+        with self.running(native), self.atomic():
+            cursor = self._connection.execute(f"SELECT * FROM (\n{native}\n) AS described LIMIT 0".encode())
+        return cursor.description or ()
+
+    def unrounded(self, relation: str, columns: Iterable[str], *, fractions: bool) -> str:
+        described = self.columns(select := self.translate(f"SELECT * FROM {relation}"))
+        rounded = {column.name for column in described if types.is_rounded(column)}
+        if not (names := [name for name in columns if name in rounded]):
+            return relation
+        sizes = self.render("store/postgres_digits", select=select, names=names)
+        casts = {}
+        for name, whole, scale in self.fetch_native(sizes).iter_rows():
+            if fractions or not scale:
+                fits = whole + scale <= types.MAX_DECIMAL_DIGITS
+                spelled = f"numeric({types.MAX_DECIMAL_DIGITS}, {scale})" if fits else "text"
+                # Untrimmed, 1.0 and 1 would differ as text.
+                casts[name] = f"CAST(trim_scale({quote_name(name)}) AS {spelled}) AS {quote_name(name)}"
+        selected = ", ".join(casts.get(column.name, quote_name(column.name)) for column in described)
+        return self.view(f"SELECT {selected} FROM ({select}) AS source") if casts else relation
+
+    # Temporary relations
 
     def upload(self, frame: pl.DataFrame) -> str:
-        return self.load(frame.lazy())
+        return self._copy(frame.schema, frame.iter_slices(_COPY_ROWS))
 
     def load(self, frame: pl.LazyFrame) -> str:
-        frame = frame.cast(_NARROW)  # type: ignore[arg-type]
+        return self._copy(frame.collect_schema(), frame.collect_batches())
+
+    def _copy(self, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> str:
         columns = ", ".join(
-            f"{quote_name(name)} {_declared(name, dtype)}" for name, dtype in frame.collect_schema().items()
+            f"{quote_name(name)} {types.declared(name, dtype)}" for name, dtype in schema.items()
         )
         name = self._temporary("TABLE", f"({columns})")
-        with (
-            self.running(statement := f"COPY {name} FROM STDIN"),
-            self._connection.cursor().copy(statement.encode()) as copy,
-        ):
-            for batch in frame.collect_batches():
-                for row in batch.iter_rows():
-                    copy.write_row(row)
-        self.execute_native(f"ANALYZE {name}")
+        with self.running(statement := f"COPY {name} FROM STDIN (FORMAT csv)"), self.atomic():
+            with self._connection.cursor().copy(statement.encode()) as copy:
+                for batch in batches:
+                    copy.write(types.to_csv(batch))
+            self.execute_native(f"ANALYZE {name}")
         return name
 
     def materialize(self, sql: str) -> str:
@@ -134,21 +183,12 @@ class PostgresEngine(Engine):
 
     def _temporary(self, kind: str, definition: str) -> str:
         name = self.temporary_name()
-        self.execute_native(f"CREATE TEMP {kind} {name} {definition}")
-        self.at_close(f"DROP {kind} IF EXISTS {name} CASCADE")
+        with self.atomic():
+            self.execute_native(f"CREATE TEMP {kind} {name} {definition}")
+        self.at_close(f"DROP {kind} IF EXISTS pg_temp.{name} CASCADE")
         return name
 
-    def snapshot(self) -> AbstractContextManager[None]:
-        return self.atomic("REPEATABLE READ")
-
-    @contextmanager
-    def atomic(self, isolation: str = "READ COMMITTED") -> Iterator[None]:
-        """A transaction, or inside one a savepoint."""
-        nested = self._connection.info.transaction_status != TransactionStatus.IDLE
-        with self.running("BEGIN"), self._connection.transaction():
-            if not nested:
-                self.execute_native(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
-            yield
+    # What is stored
 
     def is_table(self, table: exp.Table) -> bool:
         name = quote_text(table.sql("postgres", identify=True))
@@ -161,41 +201,6 @@ class PostgresEngine(Engine):
     @cached_property
     def publisher(self) -> PostgresPublisher:
         return PostgresPublisher(self)
-
-
-def _type_of(column: psycopg.Column) -> tuple[str, pl.DataType]:
-    name = re.sub(r"\(.*\)", "", column.type_display)
-    if name != "numeric":
-        return _TYPES.get(name, _TYPES["text"])
-    precision, scale = column.precision or 0, column.scale or 0
-    if precision and 0 <= scale <= precision <= 38:
-        return f"DECIMAL({precision},{scale})", pl.Decimal(precision, scale)
-    return _TYPES["float8"]  # No decimal type has room for an unbounded numeric.
-
-
-def _frame(rows: Sequence[tuple[Any, ...]], columns: Sequence[psycopg.Column]) -> pl.DataFrame:
-    series = []
-    for position, column in enumerate(columns):
-        values, dtype = [row[position] for row in rows], _type_of(column)[1]
-        if column.type_display.startswith("numeric"):
-            exact = isinstance(dtype, pl.Decimal)
-            values = [None if v is None or v.is_nan() else v if exact else float(v) for v in values]
-        series.append(pl.Series(column.name, values, dtype))
-    return pl.DataFrame(series)
-
-
-def _declared(name: str, dtype: pl.DataType) -> str:
-    if isinstance(dtype, pl.Decimal):
-        return f"numeric({dtype.precision}, {dtype.scale})"
-    if isinstance(dtype, pl.Datetime):
-        return "timestamptz" if dtype.time_zone else "timestamp"
-    if dtype in (pl.Enum, pl.Categorical, pl.String):
-        return "text"
-    if found := [postgres for postgres, (_, polars) in _TYPES.items() if polars == dtype]:
-        return found[0]
-    raise StoreError(
-        f'The column "{name}" is {dtype}, which cannot be written to PostgreSQL. Cast it to text.'
-    )
 
 
 def _without_password(message: str, url: str) -> str:

@@ -1,10 +1,12 @@
 """Spark, in this process or through Spark Connect."""
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -18,27 +20,56 @@ from sqlglot import exp
 from r2pipe.engines.base import SIGNED, Engine
 from r2pipe.engines.dialects import SPARK
 from r2pipe.engines.publishing.spark import SparkPublisher
-from r2pipe.errors import StoreError, first_line
+from r2pipe.errors import EngineError, StoreError, first_line
 
 _TYPES = {
     "STRING": "VARCHAR", "INT": "INTEGER", "BINARY": "BLOB", "VOID": '"NULL"', "ARRAY<DOUBLE>": "DOUBLE[]",
     "TIMESTAMP": "TIMESTAMP WITH TIME ZONE", "TIMESTAMP_NTZ": "TIMESTAMP",
 }  # fmt: skip
-# While the engine is open. The first would expand ${...} in a column name or a key, and the second takes
-# time exponential in the number of terms.
-_SWITCHED_OFF = ("spark.sql.variable.substitute", "spark.sql.constraintPropagation.enabled")
+_DRIVER_ERRORS = (PySparkException, Py4JError)
+# Expands ${...} anywhere in a statement, even in a column's name or a key.
+_SUBSTITUTION = "spark.sql.variable.substitute"
+# Takes time exponential in the number of terms.
+_CONSTRAINT_PROPAGATION = "spark.sql.constraintPropagation.enabled"
+
+_switching = threading.RLock()
+_switch_users: Counter[str] = Counter()
+_switch_back: defaultdict[str, ExitStack] = defaultdict(ExitStack)
 
 
 class SparkEngine(Engine):
     dialect = SPARK
-    driver_errors = (PySparkException, Py4JError)
+    driver_errors = _DRIVER_ERRORS
 
     def __init__(self, session: SparkSession) -> None:
         super().__init__()
         self.session = session
-        for setting in _SWITCHED_OFF:
-            self.cleanup.callback(session.conf.set, setting, str(session.conf.get(setting)))
-            session.conf.set(setting, "false")
+        # What each temporary view shows, as a frame that needs no temporary view itself.
+        self._frames: dict[str, Callable[[], DataFrame]] = {}
+        self._tag = self.temporary_name()
+        self.cleanup.enter_context(self._switched_off(_CONSTRAINT_PROPAGATION))
+        session.addTag(self._tag)
+        self.cleanup.callback(_if_allowed, session.removeTag, self._tag)
+
+    @contextmanager
+    def _switched_off(self, setting: str) -> Iterator[None]:
+        """Inside, a setting is false if the session allows. Threads share it, so the last one out restores it."""
+        conf = self.session.conf
+        try:
+            with _switching, suppress(*_DRIVER_ERRORS):
+                _switch_users[setting] += 1
+                if (before := conf.get(setting, None)) != "false":
+                    conf.set(setting, "false")
+                    undo = (
+                        partial(conf.unset, setting) if before is None else partial(conf.set, setting, before)
+                    )
+                    _switch_back[setting].callback(_if_allowed, undo)
+            yield
+        finally:
+            with _switching:
+                _switch_users[setting] -= 1
+                if not _switch_users[setting]:
+                    _switch_back[setting].close()
 
     @classmethod
     def from_configuration(cls, *, write: bool) -> "SparkEngine":
@@ -60,20 +91,51 @@ class SparkEngine(Engine):
         raised = re.search(r"\[USER_RAISED_EXCEPTION\] (.*?)(?: SQLSTATE: \w+)?$", str(error), re.MULTILINE)
         return raised[1] if raised else first_line(error)[:500]
 
+    @contextmanager
+    def running(self, native: str) -> Iterator[None]:
+        try:
+            with super().running(native):
+                yield
+        except KeyboardInterrupt:
+            _if_allowed(self.session.interruptTag, self._tag)  # The cluster would go on working.
+            raise
+
+    def define_view(self, native: str) -> None:
+        """Run a statement that stores a query. Spark parses that again at each use, as it is parsed now."""
+        with self._switched_off(_SUBSTITUTION) if "${" in native else nullcontext():
+            self.execute_native(native)
+
+    def _escaped(self, native: str) -> str:
+        """The statement, such that it is itself again once Spark has expanded its variables."""
+        if "${" in native:
+            with suppress(*_DRIVER_ERRORS):
+                if self.session.conf.get(_SUBSTITUTION) == "false":
+                    return native
+        return native.replace("${", "$${r2pipe_empty}{")
+
+    def _sql(self, native: str) -> DataFrame:
+        return self.session.sql(self._escaped(native))
+
     def frame(self, sql: str) -> DataFrame:
-        """The query as a lazy frame, which outlives this engine."""
+        # Spark Connect looks a view up only when the frame runs, so the views' own frames go into the plan.
         with self.running(native := self.translate(sql)):
-            return self.session.sql(native)
+            frames = {name: frame() for name, frame in self._frames.items() if name in native}
+            if not frames:
+                return self._sql(native)
+            template = self._escaped(native).replace("{", "{{").replace("}", "}}")
+            for name in frames:
+                template = template.replace(name, f"{{{name}}}")
+            return self.session.sql(template, None, **frames)
 
     def _fetch(self, native: str) -> pl.DataFrame:
-        return pl.DataFrame(self.session.sql(native).toArrow())
+        return pl.DataFrame(self._sql(native).toArrow())
 
     def _execute(self, native: str) -> None:
-        self.session.sql(native)
+        self._sql(native)
 
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         with self.running(native):
-            frame = self.session.sql(native)
+            frame = self._sql(native)
             schema = pl.DataFrame(frame.limit(0).toArrow()).schema
             # Spark hands over an instant as this machine's local time, without saying so.
             zoned = [getattr(dtype, "time_zone", None) for dtype in schema.dtypes()]
@@ -89,8 +151,12 @@ class SparkEngine(Engine):
                 yield pl.DataFrame(batch, schema, orient="row")
 
     def describe(self, sql: str) -> dict[str, str]:
-        types = {name: spelled.upper() for name, spelled in self.frame(sql).dtypes}
+        types = {name: spelled.upper() for name, spelled in self.native_types(sql).items()}
         return {name: _TYPES.get(spelled, spelled) for name, spelled in types.items()}
+
+    def native_types(self, sql: str) -> dict[str, str]:
+        with self.running(native := self.translate(sql)):
+            return dict(self._sql(native).dtypes)
 
     def upload(self, frame: pl.DataFrame) -> str:
         with self.running("-- upload"):
@@ -101,22 +167,26 @@ class SparkEngine(Engine):
 
     def register(self, frame: Any) -> str:
         name = self.temporary_name()
-        # Dropping a view uncaches its plan, which must therefore differ from the caller's.
-        frame.where("true").createTempView(name)
-        self.cleanup.callback(self.session.catalog.dropTempView, name)
+        with self.running(f"-- register {name}"):
+            # Dropping a view uncaches its plan, which must therefore differ from the caller's.
+            (own := frame.where("true")).createTempView(name)
+        self.cleanup.callback(_if_allowed, self.session.catalog.dropTempView, name)
+        self._frames[name] = lambda: own
+        self.cleanup.callback(self._frames.pop, name)
         return name
 
     def materialize(self, sql: str) -> str:
-        name = self.register(self.frame(sql))
-        self.execute_native(f"CACHE LAZY TABLE {name}")
+        with self.running(native := self.translate(sql)):
+            name = self.register(self._sql(native))
+        self._frames[name] = partial(self.frame, sql)
+        with suppress(EngineError):  # Serverless sessions have no cache. Each pass then reads the source.
+            self.execute_native(f"CACHE LAZY TABLE {name}")
         return name
 
     def view(self, native: str) -> str:
         with self.running(native):
             # As a subquery it cannot be a command, which Spark would run at once.
-            return self.register(
-                self.session.sql(f"SELECT * FROM (\n{self.dialect.without_terminator(native)}\n)")
-            )
+            return self.register(self._sql(f"SELECT * FROM (\n{self.dialect.without_terminator(native)}\n)"))
 
     def snapshot(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -127,3 +197,9 @@ class SparkEngine(Engine):
     @cached_property
     def publisher(self) -> SparkPublisher:
         return SparkPublisher(self)
+
+
+def _if_allowed(action: Callable[..., object], *arguments: str) -> None:
+    """Tidying up must not hide the result, or the error, of the work before it."""
+    with suppress(*_DRIVER_ERRORS):
+        action(*arguments)

@@ -1,5 +1,7 @@
 """Tables, views and queries in a database."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from r2pipe.engines.base import Engine
@@ -21,10 +23,22 @@ def open_table(engine: Engine, text: Any) -> Rows:
     table = engine.dialect.table_name(text)
     relation = table.sql("duckdb", identify=True)
     try:
-        return Rows.of(engine, relation, f'"{text}"', stable=engine.is_table(table))
+        stored = engine.is_table(table)
+        return Rows.of(engine, relation if stored else engine.source(relation), f'"{text}"', stable=stored)
     except EngineError as error:
         schema = ".".join(filter(None, [table.catalog, table.db])) or None
         names = [name for name in engine.publisher.objects(schema) if not name.startswith("r2pipe_")]
         if table.name.lower() in names:
             raise
         raise UsageError(f'No table "{text}". {suggest(table.name, names)}') from error
+
+
+def exactly_typed(rows: Rows, columns: Iterable[str], *, fractions: bool = True) -> Rows:
+    """The rows with these columns in types that reach Python unrounded, as keys and ids must.
+
+    Without `fractions`, a column that holds any is taken for a measurement, and left as it is.
+    """
+    relation = rows.engine.unrounded(rows.relation, columns, fractions=fractions)
+    if relation == rows.relation:
+        return rows
+    return replace(rows, relation=relation, types=rows.engine.describe(f"SELECT * FROM {relation}"))

@@ -44,7 +44,7 @@ class Publisher(ABC):
 
     @abstractmethod
     def objects(self, schema: str | None) -> dict[str, Existing]:
-        """The tables, views and macros of a schema, by their names in lower case."""
+        """The tables and views of a schema, by their names in lower case."""
 
     @abstractmethod
     def schemas(self) -> list[str]:
@@ -96,8 +96,8 @@ class Publisher(ABC):
         raise NotImplementedError
 
     def routines(self, schema: str | None) -> dict[str, Existing]:
-        """Like `objects`, for macros and functions alone."""
-        return {base: found for base, found in self.objects(schema).items() if found.kind == "macro"}
+        """Like `objects`, for macros and functions, which may share their names with tables."""
+        return {}
 
     def put_routines(self, schema: str | None, native: str) -> None:
         """Run statements that define macros or functions. Their bodies name objects with `in_routine`."""
@@ -105,6 +105,11 @@ class Publisher(ABC):
 
     def in_routine(self, name: Name) -> str:
         return self.relation(name)
+
+    def _listed(self, template: str, schema: str | None) -> dict[str, Existing]:
+        catalog, schema = self.place(schema)
+        found = self.engine.fetch_native(self.engine.render(template, catalog=catalog, schema=schema))
+        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
 
     def _comment(self, kind: str, name: Name, comment: str) -> None:
         self.engine.execute_native(f"COMMENT ON {kind} {self.relation(name)} IS {quote_text(comment)}")

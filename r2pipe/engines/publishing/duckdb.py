@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from r2pipe.engines.base import Existing, Name
+from r2pipe.engines.concurrency import turn
 from r2pipe.engines.publishing.base import Publisher, RelationKind
 from r2pipe.errors import EngineError, StoreError, suggest
 from r2pipe.templates import quote_name, quote_text
 
+if TYPE_CHECKING:
+    from r2pipe.engines.duckdb import DuckDBEngine
+
 
 class DuckDBPublisher(Publisher):
+    engine: "DuckDBEngine"
     has_macros = True
 
     def _locate(self, qualifiers: list[str]) -> tuple[str, ...]:
@@ -40,13 +46,19 @@ class DuckDBPublisher(Publisher):
         return self._catalogs()[self.place(None)[0].lower()]
 
     def objects(self, schema: str | None) -> dict[str, Existing]:
-        catalog, schema = self.place(schema)
-        found = self.engine.run("store/duckdb_objects", catalog=catalog, schema=schema)
-        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
+        return self._listed("store/duckdb_objects", schema)
+
+    def routines(self, schema: str | None) -> dict[str, Existing]:
+        return self._listed("store/duckdb_routines", schema)
 
     @contextmanager
     def transaction(self, *names: Name) -> Iterator[None]:
-        with self.engine.snapshot():  # The file's own lock already keeps other writers out.
+        # The file's own lock keeps other processes out. Threads share the file, and would conflict.
+        catalog = self.place(names[0].schema if names else None)[0]
+        file = self.engine.value(
+            f"SELECT any_value(path) FROM duckdb_databases() WHERE lower(database_name) = lower({quote_text(catalog)})"
+        )
+        with turn(file, f'"{file or catalog}"', self.engine.resources.lock_timeout), self.engine.snapshot():
             yield
 
     def put(

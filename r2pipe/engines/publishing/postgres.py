@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import polars as pl
 import psycopg
 
-from r2pipe.engines.base import Existing, Name
+from r2pipe.engines.base import MANAGED, Existing, Name
 from r2pipe.engines.publishing.base import Publisher, RelationKind
 from r2pipe.errors import EngineError, StoreError
 from r2pipe.templates import quote_name, quote_text
@@ -41,10 +42,6 @@ class PostgresPublisher(Publisher):
 
     def routines(self, schema: str | None) -> dict[str, Existing]:
         return self._listed("store/postgres_routines", schema)
-
-    def _listed(self, template: str, schema: str | None) -> dict[str, Existing]:
-        found = self.engine.fetch_native(self.engine.render(template, schema=self.place(schema)[1]))
-        return {name: Existing(kind, comment) for name, kind, comment in found.iter_rows()}
 
     @contextmanager
     def transaction(self, *names: Name) -> Iterator[None]:
@@ -83,68 +80,116 @@ class PostgresPublisher(Publisher):
         comment: str,
         column_comments: Mapping[str, str] = {},
     ) -> None:
-        def shape(query: str) -> list[tuple[str, str]]:
-            return [(column.name, column.type_display) for column in self.engine.columns(query)]
-
-        create = f"CREATE {kind} {self.relation(name)} AS {native}"
         if (existing := self.objects(name.schema).get(name.base)) is None:
             self._create_schema(name)
-            self.engine.execute_native(create)
-        elif (old := shape(f"TABLE {self.relation(name)}")) == (
-            new := shape(native)
-        ) and kind == existing.kind == "table":
-            # Unlike TRUNCATE or DROP, this blocks no reader and keeps their views and grants.
-            self.engine.execute_native(
-                f"DELETE FROM {self.relation(name)}; INSERT INTO {self.relation(name)} {native}"
-            )
-        elif kind == existing.kind == "view" and old == new[: len(old)]:
-            if self._definition(self.engine.view(native)) != self._definition(self.relation(name)):
-                self.engine.execute_native(f"CREATE OR REPLACE VIEW {self.relation(name)} AS {native}")
+            self.engine.execute_native(f"CREATE {kind} {self.relation(name)} AS {native}")
         else:
-            grants = self._grants(self.relation(name))
-            with self._views_set_aside(name):
-                # Only our temporary views are left.
-                self.engine.execute_native(f"DROP {existing.kind} {self.relation(name)} CASCADE")
-                self.engine.execute_native("; ".join([f"{create}\n", *grants]))
+            self._replace(existing, kind, name, native)
         self._comment(kind, name, comment)
         self._comment_columns(name, column_comments)
         if kind == "table":
             self.engine.execute_native(f"ANALYZE {self.relation(name)}")
 
-    def _definition(self, view: str) -> str:
-        return str(self.engine.fetch_native(f"SELECT pg_get_viewdef(to_regclass({quote_text(view)}))").item())
+    def delete_run(self, name: Name, run_id: str) -> None:
+        self._prepare_to_delete(name)
+        super().delete_run(name, run_id)
 
-    def _grants(self, relation: str) -> list[str]:
-        return (
-            self.engine.fetch_native(self.engine.render("store/postgres_grants", name=relation))
-            .to_series()
-            .to_list()
-        )
+    # Replacing a relation, with nothing lost that a user has attached to it
 
-    @contextmanager
-    def _views_set_aside(self, name: Name) -> Iterator[None]:
-        """Our own views on a relation are dropped, and made again after. Anyone else's stop the change."""
-        views = self.engine.fetch_native(
-            self.engine.render("store/postgres_dependents", name=self.relation(name))
+    def _replace(self, existing: Existing, kind: RelationKind, name: Name, native: str) -> None:
+        with self.engine.scope() as engine:
+            old, new = self._shape(self.relation(name)), self._shape(engine.view(native))
+        can_refill = kind == existing.kind and old.items() <= new.items()
+        # New columns can only be added at the end, so a relation is made anew if that puts them in order.
+        if not (can_refill and list(old) == list(new)[: len(old)]):
+            readers = self._catalog("readers", name=self.relation(name))
+            ours = readers.filter(pl.col("temporary") | pl.col("comment").str.contains(MANAGED))
+            attached = self._catalog("attachments", names=[self.relation(name), *ours["view"]]).to_series()
+            if attached.is_empty():
+                self._make_anew(existing, kind, name, native, ours)
+                return
+            if not can_refill:
+                raise StoreError(
+                    f'The columns of "{name}" must change, and the {", the ".join(attached)} '
+                    f"{'depends' if len(attached) == 1 else 'depend'} on it. Write under another name, or "
+                    "remove that, run again, and put it back. Nothing was changed."
+                )
+        if list(columns := old | new) != list(new):
+            native = f"SELECT {', '.join(map(quote_name, columns))} FROM (\n{native}\n) AS reordered"
+        if kind == "view":
+            self._redefine(name, native)
+        else:
+            self._refill(name, native, {column: new[column] for column in new if column not in old})
+
+    def _shape(self, relation: str) -> dict[str, str]:
+        """A relation's columns, with their types as a statement spells them."""
+        found = self.engine.fetch_native(
+            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
+            f"WHERE attrelid = to_regclass({quote_text(relation)}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
         )
-        if theirs := [view for view, _, comment in views.iter_rows() if not Existing("view", comment).owner]:
+        return dict(found.iter_rows())
+
+    def _refill(self, name: Name, native: str, added: Mapping[str, str]) -> None:
+        table = self.relation(name)
+        self._prepare_to_delete(name)
+        for column, spelled in added.items():
+            self.engine.execute_native(f"ALTER TABLE {table} ADD COLUMN {quote_name(column)} {spelled}")
+        # Unlike TRUNCATE or DROP, this blocks no reader.
+        self.engine.execute_native(f"DELETE FROM {table}; INSERT INTO {table} {native}")
+
+    def _prepare_to_delete(self, name: Name) -> None:
+        hides_rows, cascading_keys, lacks_identity = self._catalog("deleting", name=self.relation(name)).row(
+            0
+        )
+        if hides_rows:
             raise StoreError(
-                f'The columns of "{name}" must change, and the view {", ".join(theirs)} depends on it. '
-                "Drop that view, run again, and create it again. Nothing was changed."
+                f'Row-level security may hide rows of "{name}" from this role, so it cannot replace them. '
+                "Write as the table's owner without FORCE, or with BYPASSRLS. Nothing was changed."
             )
-        grants = {view: self._grants(view) for view in views["view"]}
-        for view in views["view"].reverse():
-            self.engine.execute_native(f"DROP VIEW {view} CASCADE")
-        yield
+        if cascading_keys:
+            raise StoreError(
+                f'Replacing the rows of "{name}" would change another table through the {cascading_keys}. '
+                "Make that key NO ACTION and INITIALLY DEFERRED. Nothing was changed."
+            )
+        if lacks_identity:  # Logical replication refuses a DELETE without one.
+            self.engine.execute_native(f"ALTER TABLE {self.relation(name)} REPLICA IDENTITY FULL")
+
+    def _redefine(self, name: Name, native: str) -> None:
+        present, wanted = quote_text(self.relation(name)), quote_text(self.engine.view(native))
+        old, new, options = self.engine.fetch_native(
+            f"SELECT pg_get_viewdef(oid) AS old, pg_get_viewdef({wanted}) AS new, "
+            f"array_to_string(reloptions, ', ') FROM pg_class WHERE oid = to_regclass({present})"
+        ).row(0)
+        if old != new:  # Replacing a view blocks its readers, and resets options such as security_invoker.
+            kept = f"WITH ({options})" if options else ""
+            self.engine.execute_native(f"CREATE OR REPLACE VIEW {self.relation(name)} {kept} AS {native}")
+
+    def _make_anew(
+        self, existing: Existing, kind: RelationKind, name: Name, native: str, readers: pl.DataFrame
+    ) -> None:
+        """Drop a relation and our own views of it, and create them again with their owners and grants."""
+        target, views = self.relation(name), readers.filter(temporary=False).drop("temporary")
+        grants = {relation: self._catalog("grants", name=relation) for relation in [target, *views["view"]]}
+        for view in readers["view"].reverse():
+            self.engine.execute_native(f"DROP VIEW {view}")
+        self.drop(existing.kind, name)
+        self.engine.execute_native(f"CREATE {kind} {target} AS {native}")
+        self._restore_grants(target, grants[target])
         for view, definition, comment in views.iter_rows():
-            restore = [
-                f"CREATE VIEW {view} AS {definition}",
-                f"COMMENT ON VIEW {view} IS {quote_text(comment)}",
-            ]
             try:
                 with self.engine.atomic():
-                    self.engine.execute_native("; ".join([*restore, *grants[view]]))
+                    self.engine.execute_native(f"CREATE VIEW {view} AS {definition}")
+                    self.engine.execute_native(f"COMMENT ON VIEW {view} IS {quote_text(comment)}")
+                    self._restore_grants(view, grants[view])
             except EngineError as error:
                 log.warning(
                     "The view %s no longer works, and is gone until it is built again: %s", view, error
                 )
+
+    def _restore_grants(self, relation: str, before: pl.DataFrame) -> None:
+        # Default privileges may have granted what a user had revoked.
+        extra = self._catalog("grants", name=relation).join(before, on="statement", how="anti")
+        self.engine.execute_native("; ".join([*extra["undo"], *before["statement"]]))
+
+    def _catalog(self, template: str, /, **context: Any) -> pl.DataFrame:
+        return self.engine.fetch_native(self.engine.render(f"store/postgres_{template}", **context))

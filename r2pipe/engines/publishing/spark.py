@@ -90,7 +90,7 @@ class SparkPublisher(Publisher):
             with self.engine.running("-- find the view"):
                 exists = self.engine.session.catalog.tableExists(view)
             start = f"ALTER VIEW {view}" if exists else f"CREATE VIEW {view} COMMENT {_text(comment)}"
-            self.engine.execute_native(f"{start} AS {native}")
+            self.engine.define_view(f"{start} AS {native}")
             for base in outdated:
                 self.drop("table", name.sibling(base))
 
@@ -108,14 +108,13 @@ class SparkPublisher(Publisher):
 
     def create_log(self, name: Name, sql: str, comment: str, column_comments: Mapping[str, str]) -> None:
         self._create_schema(name)
-        with self.engine.running(sql):
-            types = self.engine.frame(sql).dtypes
+        types = self.engine.native_types(sql)
         columns = ", ".join(
             f"{_quoted(column)} {spelled} COMMENT {_text(column_comments.get(column, ''))}"
-            for column, spelled in types
+            for column, spelled in types.items()
         )
         # A run is then one partition, which can be read or dropped alone.
-        partition = "PARTITIONED BY (run_id)" if types[-1][0] == "run_id" else ""
+        partition = "PARTITIONED BY (run_id)" if list(types)[-1] == "run_id" else ""
         self.engine.execute_native(
             f"CREATE TABLE IF NOT EXISTS {self.native_relation(name)} ({columns}) USING PARQUET {partition} "
             f"COMMENT {_text(comment)}"
