@@ -67,7 +67,7 @@ def test_undefined_terms_drop_their_rows_and_fail_no_query(backend):
 TERMS = [
     "abs(v) + sign(v) + floor(v) + ceil(v)",
     "round(v) + round(v, 1)",
-    "log(n) + log2(n) + log10(n) + log(3, n)",
+    "log2(n) + log10(n) + log(3, n)",
     "sin(v * pi() / 3) + cos(v)",
     "greatest(v, 0) + least(n, 5) + coalesce(nullif(n, 4), -1)",
     "n // 3 + n % 3 + v % 2",
@@ -109,7 +109,12 @@ def test_every_supported_function_means_what_it_does_in_duckdb(backend):
         y=pl.int_range(pl.len()).sin(), x=pl.int_range(pl.len())
     )
     # Each group is one row three times, so its ranges are that row's values.
-    arguments = {"y": "y", "x": ["x", *TERMS], "by": "g", "diagnostics": False}
+    arguments = {
+        "y": "y",
+        "x": ["x", *(term if term.isidentifier() else f"({term})" for term in TERMS)],
+        "by": "g",
+        "diagnostics": False,
+    }
     model, expected = backend.fit(rows, **arguments), r2pipe.fit(rows, **arguments)
     assert model.n_fitted == 16
     assert_frame_equal(

@@ -46,7 +46,8 @@ def test_ctrl_c_stops_a_query(backend, way):
     # The first rows come at once, so a stream has begun by the time it stalls.
     slow = (
         "SELECT a FROM generate_series(0, 999999) AS t (a) WHERE a < 900000 UNION ALL "
-        "SELECT a FROM generate_series(1, 100000) AS t (a), generate_series(1, 100000) AS u (b) WHERE sin(a * 1.0 + b) > 1"
+        "SELECT a FROM generate_series(1, 100000) AS t (a), generate_series(1, 100000) AS u (b) "
+        "WHERE sin(a * 1.0 + b) > 1"
     )
     with connect(backend.connection, Resources()) as engine:
         work = {"query": engine.query, "materialize": engine.materialize}.get(

@@ -151,7 +151,10 @@ class SparkEngine(Engine):
                 yield pl.DataFrame(batch, schema, orient="row")
 
     def describe(self, sql: str) -> dict[str, str]:
-        types = {name: spelled.upper() for name, spelled in self.native_types(sql).items()}
+        types = {
+            name: re.sub(r" COLLATE [\w.]+", "", spelled.upper())
+            for name, spelled in self.native_types(sql).items()
+        }
         return {name: _TYPES.get(spelled, spelled) for name, spelled in types.items()}
 
     def native_types(self, sql: str) -> dict[str, str]:
