@@ -15,7 +15,7 @@ from r2pipe.errors import UsageError, require_extra
 from r2pipe.settings import Resources
 
 # Text that names a database some other way than as a file: after a scheme, or as key=value settings.
-_ADDRESS = re.compile(r"\s*(\w[\w+.-]+:|:)|.*://|[\w\s]+=(?![^\s;=]*\.(duckdb|db)$)", re.DOTALL)
+_ADDRESS = re.compile(r"\s*(\w[\w+.-]+:|:)|.*://|[^/\\]*:.*@|[\w\s]+=(?![^\s;=]*\.(duckdb|db)$)", re.DOTALL)
 
 
 def is_spark(value: Any) -> bool:

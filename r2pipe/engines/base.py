@@ -181,9 +181,6 @@ class Engine(ABC):
     def describe(self, sql: str) -> dict[str, str]:
         """A query's columns, with their types as DuckDB spells them."""
 
-    def expect_groups(self, most: int) -> None:  # noqa: B027
-        """A hint that later queries have many groups, and that room for `most` of them is well spent."""
-
     # Temporary relations, which are gone when the engine closes
 
     @staticmethod
@@ -228,23 +225,3 @@ class Engine(ABC):
     @property
     @abstractmethod
     def publisher(self) -> "Publisher": ...
-
-    # Forwards, for callers that do not use the publisher yet.
-
-    @property
-    def has_transactions(self) -> bool:
-        return self.dialect.has_transactions
-
-    def __getattr__(self, name: str) -> Any:
-        if name in (
-            "transaction",
-            "objects",
-            "put",
-            "create_log",
-            "append",
-            "delete_run",
-            "drop",
-            "put_macro",
-        ):
-            return getattr(self.publisher, name)
-        raise AttributeError(name)

@@ -143,15 +143,6 @@ class DuckDBEngine(Engine):
                 if self._setting(setting) != before:
                     self.execute(f"SET {scope} {setting} = {quote_text(before)}")
 
-    def expect_groups(self, most: int) -> None:
-        # Integer keys of this many bits then index an array, and each thread has a whole one.
-        if (bits := (most // self.threads).bit_length() - 1) > self._setting("perfect_ht_threshold"):
-            self.set_until_closed("perfect_ht_threshold", str(bits))
-
-    @property
-    def threads(self) -> int:
-        return int(self._setting("threads"))
-
     def _setting(self, setting: str) -> Any:
         return self.value(f"SELECT current_setting('{setting}')")
 

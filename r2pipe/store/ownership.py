@@ -43,10 +43,6 @@ def claim(objects: Mapping[str, Existing], names: Iterable[Name], owner: str) ->
             )
 
 
-def ensure_schema(engine: Engine, name: Name, objects: Mapping[str, Existing]) -> None:
-    """The publisher does this now."""
-
-
 def replace_relation(
     engine: Engine, kind: Literal["table", "view"], name: Name, native: str, comment: str, owner: str
 ) -> None:

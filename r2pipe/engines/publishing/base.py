@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import ClassVar, Literal
+from typing import Literal
 
 from r2pipe.engines.base import Engine, Existing, Name, ObjectKind
 from r2pipe.templates import quote_name, quote_text
@@ -17,7 +17,7 @@ class Publisher(ABC):
     A missing schema is created with its first object. Callers check who owns a name before they replace it.
     """
 
-    has_macros: ClassVar[bool] = False
+    has_macros = False
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -90,10 +90,6 @@ class Publisher(ABC):
 
     def drop(self, kind: ObjectKind, name: Name) -> None:
         self.engine.execute_native(f"DROP {kind.upper()} IF EXISTS {self.native_relation(name)}")
-
-    def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
-        """Create or replace a macro, if `has_macros`. Its body names stored objects with `in_routine`."""
-        raise NotImplementedError
 
     def routines(self, schema: str | None) -> dict[str, Existing]:
         """Like `objects`, for macros and functions, which may share their names with tables."""

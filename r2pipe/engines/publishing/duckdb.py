@@ -73,7 +73,10 @@ class DuckDBPublisher(Publisher):
         self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quote_name(catalog)}.{quote_name(schema)}")
         if self.engine.is_table(exp.table_(name.base, schema, catalog)) != (kind == "table"):
             self.drop("view" if kind == "table" else "table", name)
-        # DuckDB leaves a view's own catalog out of its definition, so the file can be renamed.
+        # DuckDB leaves a view's own catalog out of its definition, so the file can be renamed. A schema of
+        # the same name would then be ambiguous, so that is left out too, and the view looks beside itself.
+        if kind == "view" and catalog.lower() == schema.lower():
+            native = native.replace(f"{quote_name(catalog)}.{quote_name(schema)}.", "")
         self.engine.execute(f"CREATE OR REPLACE {kind} {self.relation(name)} AS {native}")
         self._comment(kind, name, comment)
         self._comment_columns(name, column_comments)
@@ -89,14 +92,6 @@ class DuckDBPublisher(Publisher):
     def put_routines(self, schema: str | None, native: str) -> None:
         with self._using(self.place(schema)[0]):  # A body is checked against the current catalog.
             self.engine.execute(native)
-
-    def put_macro(self, name: Name, parameters: str, body: str, comment: str, *, table: bool) -> None:
-        kind = "TABLE" if table else ""
-        with self._using(self.place(name.schema)[0]):  # The body is checked against the current catalog.
-            self.engine.execute(
-                f"CREATE OR REPLACE MACRO {self.relation(name)}({parameters}) AS {kind}\n{body}"
-            )
-        self._comment(f"MACRO {kind}", name, comment)
 
     @contextmanager
     def _using(self, catalog: str) -> Iterator[None]:
