@@ -99,6 +99,10 @@ class Publisher(ABC):
         """Run statements that define macros or functions. Their bodies name objects with `in_routine`."""
         self.engine.execute_native(native)
 
+    def for_view(self, schema: str | None, native: str) -> str:
+        """A query as a view in this schema must spell it. `put` does this itself."""
+        return native
+
     def in_routine(self, name: Name) -> str:
         return self.relation(name)
 

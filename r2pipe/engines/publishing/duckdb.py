@@ -73,13 +73,18 @@ class DuckDBPublisher(Publisher):
         self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quote_name(catalog)}.{quote_name(schema)}")
         if self.engine.is_table(exp.table_(name.base, schema, catalog)) != (kind == "table"):
             self.drop("view" if kind == "table" else "table", name)
-        # DuckDB leaves a view's own catalog out of its definition, so the file can be renamed. A schema of
-        # the same name would then be ambiguous, so that is left out too, and the view looks beside itself.
-        if kind == "view" and catalog.lower() == schema.lower():
-            native = native.replace(f"{quote_name(catalog)}.{quote_name(schema)}.", "")
+        native = self.for_view(name.schema, native) if kind == "view" else native
         self.engine.execute(f"CREATE OR REPLACE {kind} {self.relation(name)} AS {native}")
         self._comment(kind, name, comment)
         self._comment_columns(name, column_comments)
+
+    def for_view(self, schema: str | None, native: str) -> str:
+        # DuckDB leaves a view's own catalog out of its definition, so the file can be renamed. A schema of
+        # the same name would then be ambiguous, so that is left out too, and the view looks beside itself.
+        catalog, schema = self.place(schema)
+        if catalog.lower() != schema.lower():
+            return native
+        return native.replace(f"{quote_name(catalog)}.{quote_name(schema)}.", "")
 
     def in_routine(self, name: Name) -> str:
         # Naming the catalog breaks the macro when the file is renamed, so it is named only where the
