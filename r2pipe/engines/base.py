@@ -4,9 +4,10 @@ import logging
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -73,6 +74,20 @@ class Existing:
         """What in r2pipe made this, as the last sentence of its comment says; None if someone else did."""
         found = re.search(MANAGED, self.comment)
         return found[1] if found else None
+
+
+def with_printable_dates(frame: pl.DataFrame) -> pl.DataFrame:
+    """An infinite date or time as the last or first that Python has, since Polars can print no later one."""
+
+    def bounded(column: pl.Series) -> pl.Series:
+        if (most := INFINITE.get(column.dtype.base_type())) is None or getattr(
+            column.dtype, "time_unit", ""
+        ) == "ns":
+            return column
+        ends = pl.Series([datetime.min, datetime.max]).cast(column.dtype).to_physical()
+        return column.to_physical().replace([-most, most], ends).cast(column.dtype)
+
+    return pl.DataFrame([bounded(column) for column in frame])
 
 
 class Engine(ABC):
@@ -208,8 +223,8 @@ class Engine(ABC):
         """A relation with the rows that a user's view shows to the user, whatever r2pipe has set since."""
         return relation
 
-    def unrounded(self, relation: str, columns: Iterable[str], *, fractions: bool) -> str:
-        """The relation, with these columns in types that reach Python whole. See `exactly_typed`."""
+    def unrounded(self, relation: str, keys: Sequence[str], others: Sequence[str]) -> str:
+        """The relation, with types that hold every digit of these keys, and of those others that are whole."""
         return relation
 
     # What is stored

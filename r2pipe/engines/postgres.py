@@ -135,15 +135,15 @@ class PostgresEngine(Engine):
             cursor = self._connection.execute(f"SELECT * FROM (\n{native}\n) AS described LIMIT 0".encode())
         return cursor.description or ()
 
-    def unrounded(self, relation: str, columns: Iterable[str], *, fractions: bool) -> str:
+    def unrounded(self, relation: str, keys: Sequence[str], others: Sequence[str]) -> str:
         described = self.columns(select := self.translate(f"SELECT * FROM {relation}"))
-        rounded = {column.name for column in described if types.is_rounded(column)}
-        if not (names := [name for name in columns if name in rounded]):
+        names = [each.name for each in described if types.is_rounded(each) and each.name in (*keys, *others)]
+        if not names:
             return relation
         sizes = self.render("store/postgres_digits", select=select, names=names)
         casts = {}
         for name, whole, scale in self.fetch_native(sizes).iter_rows():
-            if fractions or not scale:
+            if name in keys or not scale:
                 fits = whole + scale <= types.MAX_DECIMAL_DIGITS
                 spelled = f"numeric({types.MAX_DECIMAL_DIGITS}, {scale})" if fits else "text"
                 # Untrimmed, 1.0 and 1 would differ as text.

@@ -1,9 +1,9 @@
 """Tables, views and queries in a database."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from r2pipe.columns import Needs
 from r2pipe.engines.base import Engine
 from r2pipe.errors import EngineError, UsageError, suggest
 from r2pipe.origin import is_query
@@ -33,12 +33,10 @@ def open_table(engine: Engine, text: Any) -> Rows:
         raise UsageError(f'No table "{text}". {suggest(table.name, names)}') from error
 
 
-def exactly_typed(rows: Rows, columns: Iterable[str], *, fractions: bool = True) -> Rows:
-    """The rows with these columns in types that reach Python unrounded, as keys and ids must.
-
-    Without `fractions`, a column that holds any is taken for a measurement, and left as it is.
-    """
-    relation = rows.engine.unrounded(rows.relation, columns, fractions=fractions)
+def exactly_typed(rows: Rows, needs: Needs, *, whole: bool = False) -> Rows:
+    """The rows, with their keys in types that reach Python unrounded. If `whole`, any other ids too."""
+    keys = [name for name, use in needs(list(rows.types)).items() if use == "key"]
+    relation = rows.engine.unrounded(rows.relation, keys, list(rows.types) if whole else [])
     if relation == rows.relation:
         return rows
     return replace(rows, relation=relation, types=rows.engine.describe(f"SELECT * FROM {relation}"))
