@@ -1,6 +1,7 @@
 """Spark, in this process or through Spark Connect."""
 
 import re
+import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -93,12 +94,19 @@ class SparkEngine(Engine):
 
     @contextmanager
     def running(self, native: str) -> Iterator[None]:
+        earlier = sys.exception()
         try:
             with super().running(native):
                 yield
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, EngineError) as error:
+            # PySpark may report Ctrl-C as a failed job, which a build would record and then carry on from.
+            cause: BaseException | None = error
+            while cause not in (None, earlier) and not isinstance(cause, KeyboardInterrupt):
+                cause = cause and cause.__context__
+            if cause in (None, earlier):
+                raise
             _if_allowed(self.session.interruptTag, self._tag)  # The cluster would go on working.
-            raise
+            raise KeyboardInterrupt from None
 
     def define_view(self, native: str) -> None:
         """Run a statement that stores a query. Spark parses that again at each use, as it is parsed now."""
