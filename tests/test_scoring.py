@@ -3,10 +3,12 @@
 import datetime as dt
 import math
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
 from helpers import close, design_matrix, sales, statsmodels_fit
+from polars.testing import assert_frame_equal
 
 import r2pipe
 
@@ -192,3 +194,75 @@ def test_batches_span_a_files_row_groups_in_order(catchow, tmp_path, monkeypatch
     batches = list(catchow.predict_batches(tmp_path / "new.parquet"))
     assert len(batches) == 2
     close(pl.concat(batches)["pred"], catchow.predict(rows)["pred"])
+
+
+@pytest.mark.parametrize("margin", [{"PRICE": 2}, {"price": "25%"}])
+@pytest.mark.parametrize(
+    ("x", "bounds"),
+    [
+        (["ln(price)"], [[math.log(2), math.log(14)]]),
+        (["price", "pow(price - 3, 2)"], [[2, 14], [0, 121]]),
+        (["ln(price) AS elasticity", "promo"], [[math.log(2), math.log(14)], [1, 3]]),
+        (["price * promo"], [[2, 42]]),
+    ],
+)
+def test_a_margin_for_the_column_behind_a_term(x, bounds, margin):
+    rows = pl.DataFrame({"price": [4, 6, 7, 9, 12] * 3, "promo": [1, 2, 3] * 5, "y": np.sin(range(15))})
+    model = r2pipe.fit(rows, "y", x, margin=margin)
+    close(model.ranges.filter(role="predictor")["guard_low", "guard_high"], bounds)
+    assert statuses(model, price=[2, 14, 14.1], promo=[1, 3, 3]) == ["ok", "ok", "out_of_range"]
+
+
+def test_a_margin_past_where_a_term_is_defined_and_one_in_days():
+    rows = sales(1).with_columns(day=dt.date(2020, 1, 6) + pl.duration(weeks=4 * pl.col("week")))
+    model = r2pipe.fit(rows, "units", ["ln(price)", "year(day)"], margin={"price": 3, "day": 300})
+    days = [dt.date(2021, 6, 1), dt.date(2023, 12, 1), dt.date(2024, 1, 1)]
+    assert statuses(model, price=[0.3, 5, 5], day=days) == ["ok", "ok", "out_of_range"]
+
+
+@pytest.mark.parametrize("role", ["by", "categorical", "absorb"])
+def test_a_float_never_stands_for_several_large_ids(backend, role):
+    ids = [2**53, 2**53 + 1, 2**24, 2**24 + 1, 7]
+    rows = sales(5).with_columns(store=pl.col("store").replace_strict(range(5), ids))
+    model = r2pipe.fit(rows, "units", "price", **{role: "store"})
+    for dtype, expected in [
+        (pl.Int64, "ok ok ok"),
+        (pl.Float64, "invalid_input ok ok"),
+        (pl.Float32, "invalid_input invalid_input ok"),
+    ]:
+        new = pl.DataFrame({"store": pl.Series(ids[::2]).cast(dtype), "price": 5.0})
+        scored = backend.query(model.predict_sql(backend.create("t", new), backend.dialect)).sort(
+            "store", descending=True
+        )
+        assert scored["pred_status"].to_list() == expected.split()
+    assert "store is too large to match" in scored["pred_reason"][0]
+
+
+def test_order_survives_a_connection_that_does_not_keep_it(catchow):
+    with duckdb.connect(config={"preserve_insertion_order": False, "threads": 4}) as connection:
+        connection.execute("CREATE TABLE t AS SELECT range AS i, 450 AS spend FROM range(1000000) ORDER BY i")
+        assert catchow.predict("t", connection=connection)["i"].is_sorted()
+
+
+@pytest.mark.parametrize("arguments", [{"margin": "5%"}, {"absorb": "store", "weight": "w"}], ids=str)
+def test_lists_give_what_columns_give(backend, monkeypatch, arguments):
+    rows = sales().with_columns(twice=2 * pl.col("price"))
+    rows[3, "promo"] = 500
+    model = r2pipe.fit(rows, "ln(units)", ["price", "promo", "twice"], categorical="season", **arguments)
+    changes = [{"price": None}, {"promo": 9}, {"twice": 9}, {"season": pl.lit("dry")}, {"store": 9}]
+    new = pl.concat([rows, *(rows[0].with_columns(**change) for change in changes)], how="vertical_relaxed")
+    expected = model.predict(new, "flag")
+    monkeypatch.setattr("r2pipe.guard.query.MOST_UNPACKED_TERMS", 0)
+    assert_frame_equal(backend.predict(model, new, "flag"), expected, rel_tol=1e-9)
+
+
+def test_the_query_grows_with_the_terms_and_not_their_square():
+    def length(levels):
+        rows = sales(levels, 4)
+        return len(
+            r2pipe.fit(rows, "units", categorical="store", diagnostics=False, se="classical").predict_sql(
+                "t", name="m"
+            )
+        )
+
+    assert length(64) < 2.1 * length(33)

@@ -37,30 +37,43 @@ class Guard:
     nullable: list[bool]
     aliased: Sequence[int]
     n_isolated: int
+    with_strays: Sequence[int]  # The terms that have stray values in some group.
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """The guard of this run alone."""
         table, design = results.scoring, results.design
         scale = from_lists(table["scale"].drop_nulls(), len(design.variables))
+        listed = table["strays"].filter(table["strays"].list.len() > 0)
+        bounds = np.array(listed.to_list()).reshape(len(listed), 4, len(design.numeric))
         return cls(
             signature=table["signature"][0],
             run_id=results.run_id,
             nullable=[table[alias].has_nulls() for alias in key_aliases(len(design.keys))],
             aliased=np.flatnonzero((scale[:-1] == 0).any(axis=1)).tolist(),
             n_isolated=table.select(pl.col("lone").list.len().max()).item() or 0,
+            with_strays=np.flatnonzero(np.isfinite(bounds[:, 1:3]).any(axis=(0, 1))).tolist(),
         )
 
     @classmethod
     def of_any_run(cls, design: Design) -> Self:
         """The whole guard: its query suits every run of this design, and fails for any other."""
         terms = len(design.predictors)
-        return cls(design.signature, None, [True] * len(design.keys), range(terms), n_isolated=terms + 1)
+        return cls(
+            signature=design.signature,
+            run_id=None,
+            nullable=[True] * len(design.keys),
+            aliased=range(terms),
+            n_isolated=terms + 2,  # A row for each coefficient, and a remote one.
+            with_strays=range(len(design.numeric)),
+        )
 
     @classmethod
     def from_now_on(cls, results: Results) -> Self:
         """The whole guard, for this run and later ones like it."""
-        return replace(cls.of_any_run(results.design), signature=results.scoring["signature"][0])
+        guard = replace(cls.of_any_run(results.design), signature=results.scoring["signature"][0])
+        # A run of format 1 knows nothing of strays, and its published table may lack their columns.
+        return replace(guard, with_strays=()) if results.scoring["strays"].is_null().all() else guard
 
 
 def mode_literal(mode: str) -> str:

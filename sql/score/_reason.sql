@@ -1,5 +1,6 @@
 {#- Why the scoring query refuses a row: the first cause, in the order of the statuses. #}
 {% import "macros.sql" as m %}
+{% import "score/ranges.sql" as ranges with context %}
 {% import "score/wording.sql" as say with context %}
 {% from "score/lists.sql" import at with context %}
 CASE
@@ -27,7 +28,7 @@ CASE
     {% endfor %}
     {% for term in design.numeric %}
     {% set j = loop.index0 %}
-    WHEN z{{ j }} < {{ at("guard_low", j) }} OR z{{ j }} > {{ at("guard_high", j) }} THEN concat(
+    WHEN {{ ranges.is_outside(j) }} THEN concat(
         {{ (term.name ~ " = ") | text }}, {{ say.shown("z%d" % j, term) }},
         CASE WHEN z{{ j }} < {{ at("guard_low", j) }} THEN ' is below' ELSE ' is above' END,
         ' the fitted range ', {{ say.fitted_range(j, term) }}
@@ -37,6 +38,9 @@ CASE
         {% for position, raw in inputs_behind(term) %}
         , {{ (" (" ~ raw.name ~ " = ") | text }}, {{ say.shown(raw.sql, raw) }}, ', fitted ', {{ say.fitted_range(position, raw) }}, ')'
         {% endfor %}
+        {% if j in guard.with_strays %}
+        , CASE WHEN has_strays THEN ', which leaves out stray values' ELSE '' END
+        {% endif %}
     )
     {% endfor %}
     {% for j in guard.aliased %}

@@ -5,10 +5,14 @@
 {% import "score/lists.sql" as lists with context %}
 {% import "macros.sql" as m %}
 {% import "terms/lags.sql" as lags %}
+{% import "score/ranges.sql" as ranges with context %}
 {% import "score/wording.sql" as say with context %}
 {% from "score/lists.sql" import at with context %}
 {% set y = design.predictors | length %}
 {% set n_numeric = design.numeric | length %}
+{# Whether the guard needs coordinates of its own, and the prefix of the basis that they are in. #}
+{% set own_coordinates = design.spec.margin or guard.with_strays %}
+{% set usual = "usual_" if guard.with_strays else "" %}
 WITH {% include "score/_input.sql" %},
 
 {% if job.has_lags %}
@@ -59,6 +63,16 @@ models AS {{ dialect.materialized }} (
         {{ lists.unpack("low", design.ranged | length) }}
         {{ lists.unpack("high", design.ranged | length) }}
         {{ lists.unpack("seen", n_levels) }}
+        {% if guard.with_strays %}
+        -- A group with stray values is guarded in the basis of its other rows.
+        {{ lists.unpack("strays", 4 * n_numeric) }}
+        {{ lists.unpack("usual_center", y, "coalesce(usual_center, center)") }}
+        {{ lists.unpack_factor("usual_factor", y, "coalesce(usual_factor, factor)") }}
+        {{ lists.unpack("usual_remainder", y, "coalesce(usual_remainder, remainder)") }}
+        {{ lists.unpack("usual_scale", y, "coalesce(usual_scale, scale)") }}
+        usual_base_leverage IS NOT NULL AS has_strays,
+        coalesce(usual_base_leverage, base_leverage) AS usual_base_leverage,
+        {% endif %}
         base_leverage, leverage_limit, mean_weight, half_width, smearing,
         {{ "sigma," if job.residuals }}
         fit_status = 'ok' AS fitted
@@ -86,14 +100,15 @@ levels AS {{ dialect.materialized }} (
 
 -- d is the row's distance from the center of its group, or from the mean of its absorbed level.
 {% macro centered(value, j, center="center") %}
-{{ dialect.overflow_safe("%s - %s" % (value, at(center, j)) ~ (" - " ~ at("level_remainder", j) if design.absorb else "")) }}
+{% set origin = [at("center", j), at("level_remainder", j)] if design.absorb else [at(center, j)] %}
+{{ dialect.overflow_safe(([value] + origin) | join(" - ")) }}
 {%- endmacro %}
 deviations AS (
     SELECT
         {% call(j) lists.pack("d", y) %}{{ centered("z%d" % j, j) }}{% endcall %}
-        {% if design.spec.margin %}
+        {% if own_coordinates %}
         -- The leverage test takes the row clamped to the fitted ranges, so that it leaves a margin alone.
-        {% call(j) lists.pack("clamped", y) %}{{ centered("least(greatest(z%d, %s), %s)" % (j, at("low", j), at("high", j)), j) }}{% endcall %}
+        {% call(j) lists.pack("clamped", y) %}{{ centered("least(greatest(z%d, %s), %s)" % (j, at("low", j), at("high", j)), j, usual ~ "center") }}{% endcall %}
         {% endif %}
         *
     FROM terms
@@ -111,8 +126,8 @@ coordinates AS (
         {% for j in range(y) %}
         {{ at("d", j) }} + {{ lists.dot("factor", j, "d") }} - {{ at("remainder", j) }} AS u{{ j }},
         {% endfor %}
-        {% for j in range(y) if design.spec.margin %}
-        {{ at("clamped", j) }} + {{ lists.dot("factor", j, "clamped") }} - {{ at("remainder", j) }} AS clamped_u{{ j }},
+        {% for j in range(y) if own_coordinates %}
+        {{ at("clamped", j) }} + {{ lists.dot(usual ~ "factor", j, "clamped") }} - {{ at(usual ~ "remainder", j) }} AS clamped_u{{ j }},
         {% endfor %}
         {{ at("center", y) }} + (
             {{ at("level_remainder", y) ~ " + " if design.absorb }}{{ at("remainder", y) }} - {{ lists.dot("factor", y, "d") }}
@@ -133,16 +148,20 @@ measured AS (
         -- The leverage that the row would have at weight 1.
         {{ "level_leverage" if design.absorb else "base_leverage" }} + {{ squared_length("scale", "u") }} AS unit_leverage,
         -- What the guard limits. It is the same however few rows the absorbed level has.
-        base_leverage + {{ squared_length("scale", "clamped_u" if design.spec.margin else "u") }} AS distance,
+        {{ usual }}base_leverage + {{ squared_length(usual ~ "scale", "clamped_u" if own_coordinates else "u") }} AS distance,
         coalesce({{ dialect.all_finite(range(n_numeric) | prefixed("z")) }}, false)
             {% for label in job.classes %}
             AND {{ m.is_present(label) }}
             {% endfor %}
             AS complete,
         {% for j in range(n_numeric) %}
-        z{{ j }} < {{ at("guard_low", j) }} OR z{{ j }} > {{ at("guard_high", j) }} OR
+        {{ ranges.is_outside(j) }} OR
         {% endfor %}
         false AS outside,
+        {% for j in guard.with_strays %}
+        {{ ranges.is_stray(j) }} OR
+        {% endfor %}
+        false AS stray,
         -- The first category, or else the absorbed effect, whose level this group has not seen.
         coalesce(
             {% for category, first_level in categories %}
@@ -180,8 +199,8 @@ judged AS (
             WHEN NOT complete THEN 'invalid_input'
             WHEN outside OR unseen IS NOT NULL THEN 'out_of_range'
             WHEN broken IS NOT NULL THEN 'unusual_combination'
-            -- Isolated training rows, of leverage 1, do not count toward the limit. Their leverage identifies them.
-            WHEN distance > leverage_limit
+            -- Stray and isolated training rows do not count toward the limit. Their distance identifies the latter.
+            WHEN distance > leverage_limit AND NOT stray
                 {% for i in range(guard.n_isolated) %}
                 AND NOT coalesce(abs(distance - {{ at("isolated", i) }}) < distance / 1000000, false)
                 {% endfor %}
