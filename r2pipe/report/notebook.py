@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from r2pipe.report import explain
+from r2pipe.report.explain import explained
 from r2pipe.report.groups import Groups
 from r2pipe.results import Results
 
@@ -19,9 +19,5 @@ templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_asc
 
 
 def as_html(results: Results) -> str:
-    groups = Groups(results)
-    many = results.summary.height > 1
-    sections = explain.overview(results, groups) if many else explain.sections(results.design, groups.at(0))
-    return templates.get_template("notebook.html").render(
-        title=explain.title(results.design), sections=sections
-    )
+    heading, sections = explained(Groups(results), None)
+    return templates.get_template("notebook.html").render(title=heading, sections=sections)

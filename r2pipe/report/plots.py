@@ -1,228 +1,308 @@
-"""The plots. Each panel is a function that draws on one Matplotlib axes."""
+"""Every plot, as Plotly's JSON. The page and the notebook both draw these.
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+In a group's plot, a Polars expression stands for that group's value, and is filled in when it is drawn.
+"""
+
+import html
+from dataclasses import dataclass
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import polars as pl
-from matplotlib import dates, ticker
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from polars import col
 
-from r2pipe.report.explain import main_terms
-from r2pipe.report.points import Drawing, axis_of
-from r2pipe.results import Results
+from r2pipe.columns import TEMPORAL
+from r2pipe.report import cells, drawings
+from r2pipe.report.drawings import plotted_terms
+from r2pipe.report.groups import Groups, column_of, of
+from r2pipe.report.wording import count
 from r2pipe.terms.design import Design, Term
 
-Panel = Callable[[Axes], None]
+Json = dict[str, Any]
 
-BLUE, AMBER, GREY, INK = "#2563a8", "#c2570c", "#8a94a3", "#1f2933"
-PANEL_SIZE = (4.2, 3.0)
+BLUE, AMBER, GREY, INK, FAINT = "#2563a8", "#c2570c", "#8a94a3", "#1f2933", "#e6e9ee"
+BAND = "rgba(37, 99, 168, 0.13)"
+COLORS = {"clear": BLUE, "unclear": GREY, "suspect": AMBER}
+LAYOUT: Json = {
+    "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+    "margin": {"l": 56, "r": 12, "t": 8, "b": 44},
+    "plot_bgcolor": "white",
+    "showlegend": False,
+    "dragmode": False,
+    "hovermode": "closest",
+    "barmode": "stack",
+    "bargap": 0.06,
+}
 MOST_DOTS = 1500
-MOST_INTERVALS = 200
-_STYLE: dict[Any, Any] = {
-    "font.size": 9, "font.family": "sans-serif", "font.sans-serif": ["Helvetica", "Arial", "DejaVu Sans"],
-    "svg.fonttype": "none", "text.parse_math": False, "text.usetex": False, "text.color": INK,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.labelcolor": INK,
-    "axes.titlelocation": "left", "axes.titlesize": 10, "axes.titleweight": "bold", "axes.formatter.limits": (-4, 6),
-    "xtick.color": GREY, "ytick.color": GREY, "xtick.labelcolor": INK, "ytick.labelcolor": INK,
-}  # fmt: skip
+BINS = 30
+# A few wild groups must not flatten the rest, so an axis across groups may leave out this share at each end.
+TAIL = 0.02
 
 
-@contextmanager
-def _styled() -> Iterator[None]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # The browser draws the text, with its own fonts.
-        yield
+@dataclass(frozen=True)
+class Panel:
+    """A group has a panel only if `needs` is not NULL for it."""
+
+    title: str
+    caption: str
+    traces: list[Json]
+    xaxis: Json
+    yaxis: Json
+    needs: pl.Expr | bool = True
 
 
-def as_image(panel: Panel) -> str:
-    """The panel as a data URL."""
-    with _styled():
-        figure = Figure(figsize=PANEL_SIZE)
-        panel(figure.add_axes((0.17, 0.16, 0.8, 0.73)))
-        figure.savefig(
-            svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-
-
-class _NotebookFigure(Figure):
-    def _repr_png_(self) -> bytes:
-        # Without pyplot, a notebook does not know how to show a figure.
-        self.savefig(png := io.BytesIO(), format="png", dpi=110)
-        return png.getvalue()
-
-
-def as_figure(panels: list[Panel], title: str) -> Figure:
-    with _styled():
-        figure = _NotebookFigure(
-            figsize=(PANEL_SIZE[0] * max(len(panels), 1), PANEL_SIZE[1] + 0.4), layout="constrained"
-        )
-        figure.suptitle(_plain(title, 200), x=0.01, ha="left", wrap=True)
-        for i, panel in enumerate(panels, start=1):
-            panel(figure.add_subplot(1, len(panels), i))
-    return figure
-
-
-def _plain(text: str, width: int = 44) -> str:
+def plain(text: str, width: int = 44) -> str:
+    """Users' text for Plotly, which reads tags and TeX in its labels."""
     text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    short = text if len(text) <= width else f"{text[: width - 1]}…"
+    return html.escape(short, quote=False).replace("$", "&#36;")
 
 
-def _label(axes: Axes, title: str, x: Term | str, y: str) -> None:
-    axes.set(
-        title=_plain(title), xlabel=_plain(x if isinstance(x, str) else x.name, 60), ylabel=_plain(y, 36)
-    )
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    if isinstance(x, Term) and x.kind in ("date", "timestamp"):
-        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    else:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+def _axis(label: Term | str, **more: Any) -> Json:
+    dated = isinstance(label, Term) and label.kind in TEMPORAL
+    return {
+        "title": {"text": plain(label if isinstance(label, str) else label.name), "standoff": 8},
+        "type": "date" if dated else "linear",
+        "gridcolor": FAINT,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+        "exponentformat": "SI",
+        "minexponent": 5,
+        "nticks": 7,
+    } | more
 
 
-def _dots(axes: Axes, x: pl.Series, y: pl.Series, marked: pl.Series) -> None:
-    few = len(x) < 60
-    for chosen, color, alpha in (
-        (~marked, BLUE, 0.85 if few else 0.4),
-        (marked, AMBER, 0.85 if few else 0.7),
-    ):
-        axes.plot(
-            x.filter(chosen),
-            y.filter(chosen),
-            "o",
-            color=color,
-            alpha=alpha,
-            markersize=4.5 if few else 3,
-            markeredgewidth=0,
-        )
+_ZERO: Json = {"zeroline": True, "zerolinecolor": INK, "zerolinewidth": 1, "rangemode": "tozero"}
 
 
-def group_panels(design: Design, drawing: Drawing) -> dict[str, Panel]:
-    """A group's panels, by a description of each."""
-    panels: dict[str, Panel] = {}
-    points, axis = drawing.points, axis_of(design)
-    if axis and drawing.curve is not None:
-        panels["The fit and its prediction band"] = partial(
-            _fit, design.outcome, axis[1], drawing.curve, points
-        )
-    if points is None:
-        return panels
-    fitted = points["y"] - points["residual"]
-    if not panels:
-        panels["Actual against fitted values"] = partial(_actual, design.outcome, fitted, points)
-    panels["Residuals against fitted values"] = partial(
-        _residuals, "Residuals by fitted value", f"fitted {design.outcome.name}", fitted, points
-    )
+def _line(x: Any, y: Any, color: str = INK, **more: Any) -> Json:
+    line = {"color": color, "width": 1.6}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": line, "hoverinfo": "skip"} | more
+
+
+def _band(x: Any, low: Any, high: Any) -> list[Json]:
+    edge = {"width": 0}
+    return [_line(x, low, line=edge), _line(x, high, line=edge, fill="tonexty", fillcolor=BAND)]
+
+
+def _dots(x: Any, y: Any, color: str = BLUE, **more: Any) -> Json:
+    marker = {"color": color, "size": 6, "opacity": 0.6}
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "hoverinfo": "x+y"} | more
+
+
+def of_rows(design: Design) -> list[Panel]:
+    """A group's plots that read its drawing."""
+    x, y, residual, curve, marked = col("x"), col("y"), col("residual"), col("curve_x"), col("marked")
+    outcome, view = design.outcome.name, drawings.view_of(design)
+
+    def rows(x: pl.Expr, y: pl.Expr) -> Json:
+        amber = {"marker": {"color": AMBER, "opacity": 0.9, "size": 8}}
+        return _dots(x, y, selectedpoints=marked, selected=amber, unselected={"marker": {"opacity": 0.6}})
+
+    title, caption = {
+        "curve": ("The fit", "The line and its prediction band end where the fitted rows do."),
+        "adjusted": ("The fit", "Each row is adjusted to the group's usual values of everything else."),
+        "fitted": ("Actual against fitted", "Rows on the line are fitted exactly."),
+    }[view.kind]
+    fit = [*_band(curve, col("curve_low"), col("curve_high")), _line(curve, col("curve_y")), rows(x, y)]
+    y_axis = _axis(outcome + ", adjusted" * (view.kind == "adjusted"))
+    errors, fitted = _axis("residual", **_ZERO), _axis(f"fitted {outcome}")
+    panels = [
+        Panel(
+            title,
+            f"{caption} Amber rows have the most influence.",
+            fit,
+            _axis(view.term) if view.term else fitted,
+            y_axis,
+            curve,
+        ),
+        Panel(
+            "Residuals by fitted value",
+            "A sound fit leaves no bend and no fan.",
+            [rows(col("fitted"), residual)],
+            fitted,
+            errors,
+            residual,
+        ),
+    ]
     if design.time:
-        panels["Residuals against time"] = partial(
-            _residuals, "Residuals over time", design.time, points["t"], points
+        caption = "A sound fit leaves no trend and no long runs."
+        panels.append(
+            Panel(
+                "Residuals over time",
+                caption,
+                [rows(col("t"), residual)],
+                _axis(design.time),
+                errors,
+                residual,
+            )
+        )
+    for term in plotted_terms(design) if design.window else ():
+        ends, estimate, low, high = (of(term, name) for name in drawings.WINDOW_COLUMNS)
+        traces = [*_band(ends, low, high), _line(ends, estimate, BLUE, mode="lines+markers", hoverinfo="x+y")]
+        panels.append(
+            _over_windows(design, term, "Each window's coefficient, with its interval.", traces, ends)
         )
     return panels
 
 
-def _fit(outcome: Term, term: Term, curve: pl.DataFrame, points: pl.DataFrame | None, axes: Axes) -> None:
-    x, pred, low, high = (curve[name].to_numpy() for name in ("x", "pred", "pred_low", "pred_high"))
-    axes.fill_between(x, low, high, color=BLUE, alpha=0.13, linewidth=0)
-    axes.plot(x, pred, color=INK, linewidth=1.4)
-    if points is not None:
-        _dots(axes, points["x"], points["y"], points["influential"])
-    beyond = 0.12 * (x[-1] - x[0]) or 1
-    axes.set_xlim(x[0] - beyond, x[-1] + beyond)
-    for end, edge in ((x[0], x[0] - beyond), (x[-1], x[-1] + beyond)):
-        axes.axvspan(end, edge, color=GREY, alpha=0.16, linewidth=0)
-        axes.text(
-            (end + edge) / 2,
-            0.5,
-            "not fitted here",
-            color="#5b6675",
-            rotation=90,
-            ha="center",
-            va="center",
-            transform=axes.get_xaxis_transform(),
-        )
-    _label(axes, "The fit and its prediction band", term, outcome.name)
+def _over_windows(
+    design: Design, term: Term, caption: str, traces: list[Json], needs: pl.Expr | bool
+) -> Panel:
+    time = _axis(design.time or "", title={"text": "end of the window", "standoff": 8})
+    return Panel(f"{term.name} over time", caption, traces, time, _axis("coefficient", **_ZERO), needs)
 
 
-def _actual(outcome: Term, fitted: pl.Series, points: pl.DataFrame, axes: Axes) -> None:
-    ends = fitted.sort()[[0, -1]]
-    axes.plot(ends, ends, color=INK, linewidth=1.2)
-    _dots(axes, fitted, points["y"], points["influential"])
-    _label(axes, "Actual against fitted", f"fitted {outcome.name}", outcome.name)
+def of_estimates(groups: Groups, coefficients: dict[str, cells.Coefficient]) -> list[Panel]:
+    """A group's plots that need none of its rows: each estimate, over those of all the groups."""
+    panels, many = [], groups.wide.height > 1
+    for term in plotted_terms(groups.design):
+        own = coefficients[term.name]
+        counts, bars, _ = _histogram(groups.wide[column_of(term, "estimate")])
+        top = max(counts.max(), 1)
+        traces = [bars | {"y": (counts / top).round(3).tolist(), "marker": {"color": "#d3d8df"}}] * many
+        traces += [_line([own.low, own.high], [1.25, 1.25], line={"color": BLUE, "width": 3})]
+        traces += [_mark(own.estimate, 1.25, "this group" if many else "estimate", BLUE)]
+        traces += [] if own.own is None else [_mark(own.own, 0.8, "its own rows", INK)]
+        if own.before is not None:
+            traces.append(_mark(own.before, 0.4, "the run before", AMBER))
+        caption = "The estimate and its interval." + " Grey bars count all the groups' estimates." * many
+        height = _axis("", visible=False, range=[0 if many else 0.8, 1.6])
+        title = f"{term.name}{', among all groups' * many}"
+        panels.append(Panel(title, caption, traces, _axis("coefficient", **_ZERO), height, own.estimate))
+    return panels
 
 
-def _residuals(title: str, name: Term | str, x: pl.Series, points: pl.DataFrame, axes: Axes) -> None:
-    axes.axhline(0, color=INK, linewidth=0.8)
-    _dots(axes, x, points["residual"], points["influential"])
-    _label(axes, title, name, "residual")
+def _mark(x: pl.Expr, height: float, label: str, color: str) -> Json:
+    marker = {"color": color, "size": 10}
+    return _dots(
+        [x],
+        [height],
+        mode="markers+text",
+        marker=marker,
+        text=[label],
+        textposition="top center",
+        hoverinfo="x",
+        cliponaxis=False,
+    )
 
 
-def overview_panels(results: Results) -> dict[str, Panel]:
-    """Panels across groups, by a caption for each."""
-    panels: dict[str, Panel] = {}
-    design, summary = results.design, results.summary
-    measure = "holdout_r2" if summary["holdout_r2"].count() else "loo_r2"
-    if (scored := summary.drop_nulls(measure)).height:
-        sampled = f" A sample of {MOST_DOTS:,} of {scored.height:,} groups." * (scored.height > MOST_DOTS)
-        caption = (
-            f"A group far below the line predicts worse than its R² suggests. Amber has a warning.{sampled}"
-        )
-        panels[caption] = partial(
-            _out_of_sample, scored.sample(min(MOST_DOTS, scored.height), seed=0), measure
-        )
-    for term in main_terms(design):
-        rows = results.coefficients.filter(term=term.name).drop_nulls("estimate").sort("estimate")
-        if rows.height:
-            thinned = f" {MOST_INTERVALS} of {rows.height:,} are drawn, evenly by rank." * (
-                rows.height > MOST_INTERVALS
-            )
+def _bulk(values: pl.Series) -> tuple[float, float]:
+    """The range of the values, less any that lie far beyond the rest."""
+    found = values.drop_nulls().to_numpy()
+    if not len(found):
+        return 0.0, 1.0
+    low, high = np.quantile(found, [TAIL, 1 - TAIL])
+    near = found[(found >= low - (high - low) / 2) & (found <= high + (high - low) / 2)]
+    pad = 0.02 * (near.max() - near.min()) or 0.05 * abs(near.max()) or 1
+    return float(near.min() - pad), float(near.max() + pad)
+
+
+def _histogram(values: pl.Series) -> tuple[np.ndarray, Json, np.ndarray]:
+    """The counts, a trace of bars that lacks only its heights, and the bins' edges."""
+    counts, edges = np.histogram(values.drop_nulls(), BINS, _bulk(values))
+    return counts, {"type": "bar", "x": ((edges[1:] + edges[:-1]) / 2).tolist(), "hoverinfo": "skip"}, edges
+
+
+def across_groups(groups: Groups) -> list[Panel]:
+    design, wide = groups.design, groups.wide
+    panels = []
+    for term in plotted_terms(design):
+        estimate = column_of(term, "estimate")
+        if not wide[estimate].count():
+            continue
+        panels.append(_estimates(wide, term))
+        if design.window and wide[column_of(term, "latest")].count():
+            panels.append(_median_over_windows(groups, term))
+        if design.pool_keys is not None:
             caption = (
-                f"The coefficient of {term.name} in each group, with its interval. Grey spans zero.{thinned}"
+                "Pooling draws a group from the line toward the middle, as far as its own evidence is weak."
             )
-            panels[caption] = partial(_intervals, term, rows)
-    return panels
-
-
-def _out_of_sample(summary: pl.DataFrame, measure: str, axes: Axes) -> None:
-    floor = -1.0 if (summary[measure] < -0.2).any() else -0.2
-    axes.plot([0, 1], [0, 1], color=INK, linewidth=0.8)
-    axes.axhline(0, color=GREY, linewidth=0.5)
-    _dots(axes, summary["r2"], summary[measure].clip(floor), summary["n_warnings"] > 0)
-    name = "holdout R²" if measure == "holdout_r2" else "leave-one-out R²"
-    _label(
-        axes,
-        "In sample against out of sample",
-        "R²",
-        name + f" (cut off at {floor:g})" * (summary[measure] < floor).any(),
+            panels += _against(
+                groups,
+                f"{term.name}: own against pooled",
+                caption,
+                {"own": column_of(term, "own_estimate"), "pooled": estimate},
+            )
+        if groups.changes is not None:
+            caption = "Groups whose coefficient moved by more than its errors allow. On the line it would be unchanged."
+            panels += _against(
+                groups,
+                f"{term.name}: since the run before",
+                caption,
+                {"before": column_of(term, "estimate_before"), "now": estimate},
+            )
+    # One plot never mixes the two kinds of out-of-sample R².
+    name, measure = (
+        ("holdout R²", "holdout_r2") if wide["holdout_r2"].count() else ("leave-one-out R²", "loo_r2")
     )
-    axes.set(
-        xlim=(-0.03, 1.03),
-        ylim=(floor - 0.06, 1.06),
-        yticks=[tick for tick in (-1, -0.5, 0, 0.5, 1) if tick >= floor],
+    caption = "A group far below the line predicts worse than its R² suggests. One below -1 is drawn at -1."
+    return panels + _against(
+        groups, "In sample against out of sample", caption, {"R²": "r2", name: measure}, floor=-1
     )
 
 
-def _intervals(term: Term, rows: pl.DataFrame, axes: Axes) -> None:
-    ranks = np.unique(np.linspace(0, rows.height - 1, MOST_INTERVALS).round().astype(int))
-    estimate, low, high = (rows[name].to_numpy()[ranks] for name in ("estimate", "conf_low", "conf_high"))
-    colors = np.where((low < 0) & (high > 0), GREY, BLUE).tolist()
-    axes.axhline(0, color=INK, linewidth=0.8)
-    axes.vlines(ranks + 1, low, high, colors=colors, alpha=0.55, linewidth=1 if len(ranks) > 40 else 2)
-    axes.plot(
-        ranks + 1, estimate, "o", color=INK, markersize=1.6 if len(ranks) > 40 else 4, markeredgewidth=0
+def _estimates(wide: pl.DataFrame, term: Term) -> Panel:
+    estimates = wide[column_of(term, "estimate")]
+    counts, bars, edges = _histogram(estimates)
+    traces = [
+        bars
+        | {
+            "y": np.histogram(estimates.filter(wide[column_of(term, "verdict")] == verdict), edges)[
+                0
+            ].tolist()
+        }
+        | {"name": verdict, "marker": {"color": color}, "hoverinfo": "y+name"}
+        for verdict, color in COLORS.items()
+    ]
+    beyond = estimates.count() - int(counts.sum())
+    caption = f"The coefficients of {count(estimates.count(), 'group')}. Blue is clear, grey unclear, amber suspect."
+    caption += f" Not drawn: {beyond:,} far beyond the rest." * bool(beyond)
+    whole = {"dtick": 1} if counts.max() < 6 else {}
+    return Panel(
+        f"{term.name} across groups", caption, traces, _axis("coefficient", **_ZERO), _axis("groups", **whole)
     )
-    _label(axes, term.name, "groups, ranked by estimate", "coefficient")
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
-    # A few wild groups must not flatten the rest.
-    bottom, top = np.nanquantile(np.fmin(low, estimate), 0.03), np.nanquantile(np.fmax(high, estimate), 0.97)
-    if len(ranks) > 40 and top > bottom:
-        axes.set_ylim(bottom - 0.25 * (top - bottom), top + 0.25 * (top - bottom))
+
+
+def _median_over_windows(groups: Groups, term: Term) -> Panel:
+    estimate, rows = col("estimate"), groups.windows.filter(term=term.name)
+    # Groups' windows can end at different times, so nearby ends are taken together.
+    part = (col("end").rank("dense") - 1) * (2 * BINS) // col("end").n_unique()
+    medians = (
+        rows.with_columns(end=drawings.as_number(rows["window_end"]))
+        .group_by(part.alias("part"))
+        .agg(
+            col("end").max(),
+            low=estimate.quantile(0.25),
+            median=estimate.median(),
+            high=estimate.quantile(0.75),
+        )
+        .sort("end")
+        .select(drawings.on_axis(groups.design.time, col("end")), "low", "median", "high")
+    )
+    ends, low, median, high = (column.to_list() for column in medians)
+    traces = [*_band(ends, low, high), _line(ends, median, BLUE, mode="lines+markers", hoverinfo="x+y")]
+    return _over_windows(
+        groups.design, term, "The median over groups. The band holds their middle half.", traces, True
+    )
+
+
+def _against(
+    groups: Groups, title: str, caption: str, axes: dict[str, str], floor: float | None = None
+) -> list[Panel]:
+    """One dot a group, with the line on which the two values are equal. No panel if no group has both."""
+    (x_name, x), (y_name, y) = axes.items()
+    rows = groups.wide.select("position", "verdict", x=col(x), y=col(y).clip(floor)).drop_nulls()
+    if rows.is_empty():
+        return []
+    caption += f" A sample of {MOST_DOTS:,} of {rows.height:,} groups." * (rows.height > MOST_DOTS)
+    rows = rows.sample(min(MOST_DOTS, rows.height), seed=0).with_columns(col("x", "y").round_sig_figs(5))
+    traces = [_line(ends := rows["x"].sort()[[0, -1]].to_list(), ends, GREY)]
+    for verdict, color in COLORS.items():
+        chosen = rows.filter(verdict=verdict)
+        names = [plain(groups.label(position), 60) for position in chosen["position"]]
+        traces.append(
+            _dots(chosen["x"].to_list(), chosen["y"].to_list(), color, text=names, hoverinfo="text+x+y")
+        )
+    return [Panel(title, caption, traces, _axis(x_name), _axis(y_name))]

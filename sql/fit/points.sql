@@ -14,13 +14,14 @@ influences AS (
 candidates AS (
     SELECT
         gid,
-        z{{ axis }} AS x,
+        {{ (measured | list)[axis] }} AS x,
         z{{ y }} AS y,
         u{{ y }} AS residual,
         {{ "t" if design.time else "CAST(NULL AS DOUBLE)" }} AS t,
         coalesce(influence > notable OR isolated, false) AS influential,
         CASE WHEN isolated THEN 1000000 ELSE influence END AS influence,
-        draw
+        draw,
+        most_points
     FROM influences
     WHERE draw < share OR influence > notable OR isolated
 ),
@@ -35,4 +36,4 @@ ranked AS (
 
 SELECT gid, x, y, residual, t, influential AND by_influence <= {{ most_influential }} AS influential
 FROM ranked
-WHERE by_chance <= {{ most_points }} OR (influential AND by_influence <= {{ most_influential }})
+WHERE by_chance <= most_points OR (influential AND by_influence <= {{ most_influential }})
