@@ -159,6 +159,6 @@ class Model(Results):
 def _score(scorer: Scorer, rows: Any, connection: Any, reading: ReadingOptions) -> Any:
     origin = Origin(rows, connection, validated(Reading, **reading))
     is_table = isinstance(rows, str) and not origin.is_file
-    if is_spark(rows) or (is_table and dialect_named(dialect_of(connection)).has_lazy_frames):
+    if is_spark(rows) or (is_table and dialect_of(connection).has_lazy_frames):
         return scorer.lazy_frame(origin)
     return pl.concat(scorer.batches(origin), rechunk=False)

@@ -105,3 +105,18 @@ def test_r2_score(server, catchow):
     server.create("t", pl.DataFrame(pairs, {"g": str, "a": float, "p": float}, orient="row"))
     scores = server.query("SELECT r2_score(a, p) FROM t GROUP BY g ORDER BY g")
     close(scores.to_series(), [expected for _, _, expected in cases.values()])
+
+
+def test_long_numeric_ids_are_told_apart(server):
+    server.execute(
+        "CREATE TABLE t AS SELECT 1234567890123456789::numeric + i % 2 AS id, i AS x, i % 2 * 100 + sin(i) AS y "
+        "FROM generate_series(1, 20) i"
+    )
+    model = r2pipe.fit("t", "y", "x", by="id", where="x % 2 = 0", connection=server.connection)
+    model.write(server.connection, "m")
+    assert model.predict_into(server.connection, "t", "scored") == {"ok": 10, "unknown_group": 10}
+    for scored in (
+        model.predict("t", connection=server.connection),
+        server.query("SELECT (input_row).x, pred_status FROM m_predict(NULL::t)"),
+    ):
+        assert scored.sort("x")["pred_status"].to_list() == ["unknown_group", "ok"] * 10

@@ -1,6 +1,6 @@
 """Runs the scoring query: where the rows are, or on frames a batch at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from r2pipe.engines.base import BATCH_ROWS, Engine
+from r2pipe.columns import Use
+from r2pipe.engines.base import BATCH_ROWS, Engine, with_printable_dates
 from r2pipe.engines.dialects import Dialect
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import EngineError, ExtrapolationError
@@ -20,6 +21,7 @@ from r2pipe.results import Results
 from r2pipe.settings import Resources
 from r2pipe.sources import frames, open_rows
 from r2pipe.sources.rows import Rows
+from r2pipe.sources.text import label_use
 from r2pipe.terms.design import Design
 
 # A file that is being scored spills to disk beyond this.
@@ -54,16 +56,18 @@ class Scorer:
         if frames.is_frame(origin.source):
             yield from self.frames([frames.to_polars(origin.source)])
             return
-        resources = FILE_MEMORY if origin.is_file else Resources()
-        with open_rows(origin, self._job.needs, resources, whole=True) as rows:
+        needs, resources = (
+            (self._file_needs, FILE_MEMORY) if origin.is_file else (self._job.needs, Resources())
+        )
+        with open_rows(origin, needs, resources, whole=True) as rows:
             in_process = rows.engine.dialect.in_process
             # A row's lags may be anywhere among the rows, so these cannot be scored a batch at a time.
             if in_process and not self._job.has_lags:
-                yield from self.frames(self._read(rows))
+                yield from map(with_printable_dates, self.frames(self._read(rows)))
                 return
             query = self._ordered_query(rows) if in_process else self.query(rows)
             with refusals():
-                yield from rows.engine.batches(query, BATCH_ROWS)
+                yield from map(with_printable_dates, rows.engine.batches(query, BATCH_ROWS))
 
     def frames(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Each frame with the predictions beside it. Only the needed columns go through the engine."""
@@ -80,6 +84,19 @@ class Scorer:
                 positions = scored.drop_in_place(position).to_numpy()
                 scored = _in_order(scored, positions).with_columns(pred_run_id=pl.lit(self._results.run_id))
                 yield frame.hstack(scored[self._job.outputs])
+
+    def _file_needs(self, names: Sequence[str]) -> dict[str, Use]:
+        """A file's text is tidied, except where the fitted labels that it must match were not."""
+        uses, found, design = self._job.needs(names), self._job.find(names), self._job.design
+        fitted = [(key.column, self._results.scoring[:, i]) for i, key in enumerate(design.keys)]
+        for category in design.categories:
+            fitted.append((category.columns[0], pl.Series([level.label for level in category.levels])))
+        if design.absorb:
+            fitted.append((design.absorb.columns[0], self._results.level_scoring[:, len(design.keys)]))
+        for column, labels in fitted:
+            if uses[found[column]] == "text":
+                uses[found[column]] = label_use(labels)
+        return uses
 
     def _ordered_query(self, rows: Rows) -> str:
         position = Engine.temporary_name()

@@ -76,7 +76,8 @@ def put_macros(engine: Engine, name: Name, results: Results, objects: Mapping[st
         tables={suffix: publisher.in_routine(table) for suffix, table in tables.items()},
         views={suffix: publisher.in_routine(view) for suffix, view in views.items()},
         view_definitions={
-            publisher.relation(views[each]): publisher.relation(tables[each]) for each in views
+            publisher.relation(views[each]): publisher.for_view(name.schema, publisher.relation(tables[each]))
+            for each in views
         },
         view_comment=marked("Read by the macros.", owner),
         placeholder=Engine.temporary_name(),

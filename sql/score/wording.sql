@@ -21,7 +21,7 @@ concat({{ (label.name ~ " = ") | text }}, CAST({{ label.sql }} AS VARCHAR), ' wa
 
 {% macro group() %}
 {% for key in design.keys %}
-{{ ((", " if not loop.first else "") ~ key.column.name ~ " = ") | text }}, coalesce(CAST({{ key.sql }} AS VARCHAR), 'NULL'){{ ", " if not loop.last }}
+{{ ((", " if not loop.first else "") ~ key.column.name ~ " = ") | text }}, coalesce(CAST({{ (design.keys | aliases)[loop.index0] }} AS VARCHAR), 'NULL'){{ ", " if not loop.last }}
 {%- else %}'the only group'
 {%- endfor %}
 {% endmacro %}
