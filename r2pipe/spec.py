@@ -144,6 +144,11 @@ class Spec(Settings):
         for name in () if isinstance(self.pool, bool) else self.pool:
             if fold(name) not in map(fold, self.by):
                 raise ValueError(f'pool names "{name}", which is not one of by: {", ".join(self.by)}')
+        if self.window is not None and (self.absorb is not None or self.cluster is not None):
+            other = "absorb" if self.absorb is not None else "cluster"
+            raise ValueError(
+                f"window cannot go with {other}. Fit the windows as a regression of their own, without it"
+            )
         if self.every is not None and self.window is None:
             raise ValueError("every is the time from one window to the next, so it needs window")
         return self

@@ -73,15 +73,18 @@ class Summary(Table):
         ok = col("fit_status") == "ok"
         always = ("fit_status", "fit_reason", "n_obs", "n_dropped", "run_id")
         statistics = [name for name in cls.__fields__ if name not in always]
-        shares = ("r2", "f_p_value", "holdout_coverage", "max_leverage")
+        # Slopes that lean on other groups can fit worse than a flat line, and need no row to spare.
+        pooled = col("se_kind").eq_missing("pooled")
+        shares = ("f_p_value", "holdout_coverage", "max_leverage")
         return {
             "a known status": col("fit_status").is_in(FIT_STATUSES),
             "a reason exactly when not ok": ok == col("fit_reason").is_null(),
             "no statistics unless ok": ok | pl.all_horizontal(col(statistics).is_null()),
-            "an ok group has an R²": ~ok | col("r2").is_not_null(),
-            "R² and shares within 0 to 1": pl.all_horizontal(col(shares).is_between(0, 1)),
-            "ss_res within 0 to ss_tot": col("ss_res").is_between(0, "ss_tot"),
-            "a residual degree of freedom": col("df_resid").is_between(1, "n_obs"),
+            "an ok group has an R²": ~ok | pooled | col("r2").is_not_null(),
+            "R² within 0 to 1": (col("r2") <= 1) & (pooled | (col("r2") >= 0)),
+            "shares within 0 to 1": pl.all_horizontal(col(shares).is_between(0, 1)),
+            "ss_res within 0 to ss_tot": (col("ss_res") >= 0) & (pooled | (col("ss_res") <= col("ss_tot"))),
+            "a residual degree of freedom": col("df_resid").is_between(1 - pooled.cast(int), "n_obs"),
         }
 
 

@@ -33,6 +33,13 @@ class PerGroup:
         return replace(self, **arrays)
 
 
+def placed(values: Floats, groups: Index, size: int) -> Floats:
+    """The values of some groups among `size`, with NaN for the others."""
+    everything = np.full((*values.shape[:-1], size), np.nan)
+    everything[..., groups] = values
+    return everything
+
+
 def identity(k: int, groups: int) -> Floats:
     return np.repeat(np.eye(k)[:, :, None], groups, axis=2)
 
@@ -72,3 +79,11 @@ def sum_by(position: Index, values: Floats, size: int) -> Floats:
     rows = values.reshape(math.prod(values.shape[:-1]), position.size)
     sums = np.array([np.bincount(position, row, size) for row in rows], dtype=np.float64)
     return sums.reshape(*values.shape[:-1], size)
+
+
+def median_by(position: Index, values: Floats, size: int) -> Floats:
+    """Like `sum_by` for a vector, skipping NaN. Of two middle values it takes the lower."""
+    counts = np.bincount(position, minlength=size)
+    known = np.bincount(position[~np.isnan(values)], minlength=size)
+    ordered = np.append(values[np.lexsort((values, position))], np.nan)
+    return ordered[np.where(known > 0, counts.cumsum() - counts + (known - 1) // 2, -1)]

@@ -11,46 +11,53 @@ from r2pipe.terms.design import Design
 
 
 @dataclass(frozen=True)
-class Estimates:
+class Intervals:
     """Each is (1 + terms, groups). The intercept comes first, also in a model that has none."""
 
     estimate: Floats
     std_error: Floats
+    conf_low: Floats
+    conf_high: Floats
+
+
+@dataclass(frozen=True)
+class Estimates(Intervals):
     t_value: Floats
     p_value: Floats
     q_value: Floats
-    conf_low: Floats
-    conf_high: Floats
     vif: Floats
     aliased: Mask
     unanchored: Mask  # It compares with a reference level that the group lacks.
 
 
-def estimates(fitted: Fitted, covariance: Covariance, has_reference: Mask) -> Estimates:
+def intervals(fitted: Fitted, covariance: Covariance, has_reference: Mask) -> Intervals:
     """`has_reference` is (categories with a reference level, groups)."""
-    solution, sensitivity = fitted.solution, fitted.sensitivity
-    aliased = np.vstack([np.zeros(fitted.size, dtype=bool), solution.aliased[:-1]])
-    unanchored = _unanchored(fitted.design, has_reference)
-    shown = np.where(aliased | unanchored, np.nan, 1.0)
-
+    shown = np.where(_aliased(fitted) | _unanchored(fitted.design, has_reference), np.nan, 1.0)
     estimate = shown * fitted.coefficients
-    std_error = shown * fitted.sigma * np.sqrt(covariance.variances(sensitivity))
-    t_value = np.where(std_error > 0, estimate / std_error, np.nan)
-    p_value = t_tails(t_value, covariance.df)
+    std_error = shown * fitted.sigma * np.sqrt(covariance.variances(fitted.sensitivity))
     half_width = t_quantile(covariance.df, fitted.design.spec.level) * std_error
-    spread = np.vstack([np.full(fitted.size, np.nan), solution.spread[:-1]])
+    return Intervals(estimate, std_error, estimate - half_width, estimate + half_width)
+
+
+def estimates(fitted: Fitted, covariance: Covariance, has_reference: Mask) -> Estimates:
+    found = intervals(fitted, covariance, has_reference)
+    t_value = np.where(found.std_error > 0, found.estimate / found.std_error, np.nan)
+    p_value = t_tails(t_value, covariance.df)
+    spread = np.vstack([np.full(fitted.size, np.nan), fitted.solution.spread[:-1]])
+    vif = np.maximum((fitted.sensitivity**2).sum(axis=1) * spread, 1)
     return Estimates(
-        estimate=estimate,
-        std_error=std_error,
+        **vars(found),
         t_value=t_value,
         p_value=p_value,
         q_value=_benjamini_hochberg(p_value),
-        conf_low=estimate - half_width,
-        conf_high=estimate + half_width,
-        vif=shown * np.maximum((sensitivity**2).sum(axis=1) * spread, 1),
-        aliased=aliased,
-        unanchored=unanchored,
+        vif=np.where(np.isnan(found.estimate), np.nan, vif),
+        aliased=_aliased(fitted),
+        unanchored=_unanchored(fitted.design, has_reference),
     )
+
+
+def _aliased(fitted: Fitted) -> Mask:
+    return np.vstack([np.zeros(fitted.size, dtype=bool), fitted.solution.aliased[:-1]])
 
 
 def _unanchored(design: Design, has_reference: Mask) -> Mask:

@@ -4,11 +4,11 @@ It is held for the unit-length coordinates, the constant and then one for each t
 it is well conditioned however collinear the terms are, and the classical one is the identity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from r2pipe.estimate.arrays import Floats, Index, PerGroup, f_tail, identity
+from r2pipe.estimate.arrays import Floats, Index, PerGroup, f_tail, identity, placed
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
 from r2pipe.terms.design import Design
@@ -35,6 +35,16 @@ class Covariance:
     unidentified: Floats | None = None
     n_cells: Floats | None = None  # (groups): the clusters or blocks
     shifts: Shifts | None = None  # Kept for pooling, which asks whether groups err together.
+
+    def placed(self, groups: Index, size: int) -> "Covariance":
+        """That of some groups, among `size`."""
+        arrays = {
+            name: placed(each, groups, size)
+            for name, each in vars(self).items()
+            if isinstance(each, np.ndarray)
+        }
+        shifts = self.shifts and replace(self.shifts, gid=groups[self.shifts.gid])
+        return Covariance(self.kind, shifts=shifts, **arrays)
 
     def variances(self, combinations: Floats) -> Floats:
         """Of linear combinations of the coordinates, given as (combinations, 1 + terms, groups)."""
@@ -76,7 +86,7 @@ def sandwich(fitted: Fitted, kind: str, scores: Moments, isolated: Moments) -> C
 def wald_test(fitted: Fitted, covariance: Covariance) -> tuple[Floats, Floats]:
     """The F statistic of all terms together and its p-value; NaN where their covariance is singular."""
     effects, df = fitted.effects / fitted.sigma, covariance.df
-    if covariance.kind == "classical":
+    if covariance.kind == "classical" and fitted.design.pool_keys is None:
         f_value = (effects**2).sum(axis=0) / fitted.rank
     else:
         matrix = np.nan_to_num(covariance.matrix[1:, 1:], posinf=0).transpose(2, 0, 1)
@@ -89,7 +99,8 @@ def wald_test(fitted: Fitted, covariance: Covariance) -> tuple[Floats, Floats]:
         f_value[np.trace(covariance.unidentified) > NEGLIGIBLE] = np.nan
     if covariance.n_cells is not None:
         # Hotelling's correction: a covariance from few cells is least exact in its narrowest direction.
-        df = np.where(df >= fitted.rank, df - fitted.rank + 1, np.nan)
+        lost = np.where(covariance.n_cells > 0, fitted.rank - 1, 0)
+        df = np.where(df > lost, df - lost, np.nan)
         f_value *= df / covariance.df
-    f_value[fitted.ss_res == 0] = np.nan
+    f_value[fitted.sigma == 0] = np.nan
     return f_value, f_tail(f_value, fitted.rank, df)

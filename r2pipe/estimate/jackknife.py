@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from r2pipe.estimate.arrays import Floats, Index, diagonal, identity, outer, sum_by, t_tails, times
+from r2pipe.estimate.arrays import Floats, Index, PerGroup, diagonal, identity, outer, sum_by, t_tails, times
 from r2pipe.estimate.covariance import Covariance, Shifts
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.linear import decorrelate
@@ -33,7 +33,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class WithTime:
+class WithTime(PerGroup):
     """Each slope, (terms, groups), once time is a term too. NaN where time follows from the terms."""
 
     estimate: Floats

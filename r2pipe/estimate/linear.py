@@ -1,8 +1,13 @@
 """Elimination for matrices that are well conditioned already, so that one threshold tells a singular one."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from r2pipe.estimate.arrays import Floats, Mask, identity, outer
+from r2pipe.estimate.arrays import Floats, Mask, diagonal, identity, outer
+
+# A pivot below this share of its diagonal entry is round-off.
+SINGULAR = 1e-13
 
 
 def decorrelate(products: Floats, smallest_pivots: Floats) -> tuple[Floats, Floats, Mask]:
@@ -28,3 +33,26 @@ def inverse_of_factor(factor: Floats) -> Floats:
     for j in range(1, len(factor)):
         inverse[j, :j] = -np.einsum("ig,ikg->kg", factor[j, :j], inverse[:j, :j])
     return inverse
+
+
+def inverse(matrices: Floats) -> Floats:
+    """Of symmetric matrices. A direction in which one is zero stays zero."""
+    factor, pivots, singular = decorrelate(matrices, SINGULAR * diagonal(matrices))
+    return congruent(factor.swapaxes(0, 1) * np.where(singular, 0.0, 1 / np.sqrt(pivots)))
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    products: Floats = np.einsum("ijg,jkg->ikg", left, right)
+    return products
+
+
+def congruent(outside: Floats, inside: Floats | None = None) -> Floats:
+    """outside · inside · outsideᵀ: the covariance of a linear map of a vector whose covariance is `inside`."""
+    return product(outside if inside is None else product(outside, inside), outside.swapaxes(0, 1))
+
+
+def map_eigenvalues(matrices: Floats, function: Callable[[Floats], Floats]) -> Floats:
+    """Of symmetric matrices. `function` gets them as (groups, k), ascending."""
+    values, axes = np.linalg.eigh(np.nan_to_num(matrices).transpose(2, 0, 1))
+    mapped: Floats = np.einsum("gij,gj,gkj->ikg", axes, function(values), axes)
+    return mapped

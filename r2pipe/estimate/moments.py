@@ -43,6 +43,11 @@ class Moments(PerGroup):
         """The products around the mean."""
         return self.products - outer(self.sums, self.mean)
 
+    def moved(self, step: Floats) -> "Moments":
+        """Those of the same rows with `step` added to each."""
+        sums = self.sums + self.weight * step
+        return Moments(self.n, self.weight, sums, self.products + outer(self.sums, step) + outer(step, sums))
+
     def without(self, variable: int) -> "Moments":
         products = np.delete(np.delete(self.products, variable, axis=0), variable, axis=1)
         return Moments(self.n, self.weight, np.delete(self.sums, variable, axis=0), products)

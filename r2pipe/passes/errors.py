@@ -12,11 +12,19 @@ from r2pipe.estimate.covariance import Covariance, classical, sandwich, se_kind
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.jackknife import Cells, WithTime, jackknife, with_time
 from r2pipe.estimate.moments import Moments
+from r2pipe.estimate.pooling.result import PooledFit
+from r2pipe.passes.isolated import isolated_rows
 from r2pipe.passes.records import floats, from_lists, read_moments
 from r2pipe.passes.scanner import Leverages, Query, Scanner, require_same_rows
 
 # There may be nearly as many clusters as rows, so they come this many values at a time.
 BATCH_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Scores(Leverages):
+    template = "fit/scores"
+    sandwich: str
 
 
 @dataclass(frozen=True)
@@ -45,9 +53,26 @@ class Errors:
     with_time: WithTime | None  # For the checks, where there is a time.
 
 
+def sandwich_kind(fitted: Fitted) -> str | None:
+    """Which errors, if any, need sums over single rows."""
+    kind = se_kind(fitted.design)
+    return kind if kind in ("hc1", "hc3") and not isinstance(fitted, PooledFit) else None
+
+
+def own_errors(scanner: Scanner, fitted: Fitted) -> Errors:
+    """For a fit that has no residual pass."""
+    scores, n_isolated = None, np.zeros(fitted.size)
+    if fitted.size and (kind := sandwich_kind(fitted)):
+        found = scanner.per_group(Scores(fitted.scale, fitted.base_leverage, kind), fitted.solution)
+        scores, n_isolated = read_moments(found, fitted.n_terms), floats(found["n_isolated"])
+    return errors(scanner, fitted, scores, isolated_rows(scanner, fitted, n_isolated).moments)
+
+
 def errors(scanner: Scanner, fitted: Fitted, scores: Moments | None, isolated: Moments) -> Errors:
-    """`scores` are from the residual pass, which sums them for HC1 and HC3."""
+    """`scores` are from the residual pass, which sums them if `sandwich_kind` asks."""
     design, kind = fitted.design, se_kind(fitted.design)
+    if isinstance(fitted, PooledFit):
+        return Errors(fitted.covariance(kind), fitted.with_time)
     if not fitted.size:
         return Errors(classical(fitted), None)
     progress.announce("Finding the standard errors")

@@ -8,7 +8,7 @@ import polars as pl
 from r2pipe import progress
 from r2pipe.estimate.arrays import Floats, PerGroup
 from r2pipe.estimate.fitted import Fitted
-from r2pipe.passes.least_squares import refit
+from r2pipe.passes.pooling import refit
 from r2pipe.passes.records import read
 from r2pipe.passes.scanner import Leverages, Scanner
 

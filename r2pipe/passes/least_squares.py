@@ -6,10 +6,11 @@ import numpy as np
 
 from r2pipe import progress
 from r2pipe.estimate.absorbed import loses_digits, within_levels
-from r2pipe.estimate.arrays import Index, Mask, sum_by
+from r2pipe.estimate.arrays import Mask, sum_by
 from r2pipe.estimate.centering import around_mean, around_zero
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
+from r2pipe.estimate.pooling.result import PooledFit
 from r2pipe.estimate.solve import refine, solve
 from r2pipe.keys import key_aliases
 from r2pipe.passes.cells import center_cells, sum_cells
@@ -33,19 +34,13 @@ def least_squares(scanner: Scanner, moments: Moments, totals: Totals, wanted: Ma
 
 def solve_again(scanner: Scanner, fitted: Fitted) -> tuple[Scanner, Fitted]:
     """Every group's own least squares on the part of its rows that `scanner` reads."""
+    fitted = fitted.own if isinstance(fitted, PooledFit) else fitted
     if fitted.without_effects:
         return _absorbing(
             replace(scanner, levels=None), fitted.without_effects, np.ones(fitted.size, dtype=bool)
         )
     solution = refine(fitted.solution, np.arange(fitted.size), fitted.design.spec.intercept, scanner.moments)
     return scanner, Fitted(fitted.design, solution)
-
-
-def refit(scanner: Scanner, fitted: Fitted) -> tuple[Index, Scanner, Fitted]:
-    """The same model on the part of the rows that `scanner` reads, for the groups in which it can be fitted."""
-    scanner, refitted = solve_again(scanner, fitted)
-    groups = np.flatnonzero(refitted.solution.converged & (refitted.df_resid > 0))
-    return groups, scanner.take(groups), refitted.take(groups)
 
 
 def _absorbing(scanner: Scanner, plain: Fitted, wanted: Mask) -> tuple[Scanner, Fitted]:

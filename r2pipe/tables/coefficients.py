@@ -7,16 +7,24 @@ from r2pipe.estimate.arrays import Floats, t_tails
 from r2pipe.estimate.coefficients import Estimates
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.jackknife import WithTime
+from r2pipe.estimate.pooling.result import PooledFit
+from r2pipe.estimate.windows import Drift
 from r2pipe.passes.records import by_group_and_term
 from r2pipe.terms.design import Design
 
 INTERCEPT = "(intercept)"
 
 
-def coefficients(fitted: Fitted, estimates: Estimates, with_time: WithTime | None) -> pl.DataFrame:
+def coefficients(
+    fitted: Fitted, estimates: Estimates, with_time: WithTime | None, drift: Drift | None
+) -> pl.DataFrame:
     """It has `gid` for the group, and the flags and other estimates of each slope that the findings read."""
     missing = np.full((fitted.n_terms, fitted.size), np.nan)
     slopes = {"own_estimate": missing, "own_share": missing}
+    if isinstance(fitted, PooledFit):
+        slopes |= {name: values for name, values in vars(fitted.pooling).items() if name.startswith("own_")}
+    if drift:
+        slopes |= vars(drift)
     if with_time:
         slopes |= {"with_time_estimate": with_time.estimate, "with_time_p_value": with_time.p_value}
     if plain := fitted.without_effects:

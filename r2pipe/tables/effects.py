@@ -7,12 +7,17 @@ from r2pipe.estimate.arrays import Index, Mask
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.keys import key_aliases
 from r2pipe.passes.records import defined, from_lists
+from r2pipe.passes.scanner import AbsorbedLevels
 from r2pipe.terms.levels import labels_of
 
 
-def effects(fitted: Fitted, levels: pl.DataFrame, ok: Index, unanchored: Mask) -> pl.DataFrame:
-    """`levels` numbers every group, of which `ok` were fitted. The result suits the scoring table too."""
-    levels = levels.filter(pl.col("gid").is_in(pl.Series(ok).implode()))
+def effects(
+    fitted: Fitted, absorbed: AbsorbedLevels | None, ok: Index, unanchored: Mask
+) -> pl.DataFrame | None:
+    """`absorbed` numbers every group, of which `ok` were fitted. The result suits the scoring table too."""
+    if absorbed is None:
+        return None
+    levels = absorbed.table.filter(pl.col("gid").is_in(pl.Series(ok).implode()))
     gid, k = np.searchsorted(ok, levels["gid"].to_numpy()), fitted.n_terms + 1
     residual = fitted.solution.factor[-1][:, gid]
     # The residual of the level's mean row, were there no intercept.

@@ -6,13 +6,17 @@ import polars as pl
 from r2pipe.estimate.arrays import Mask
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
+from r2pipe.estimate.pooling.result import PooledFit
 from r2pipe.passes.totals import Totals
 from r2pipe.terms.design import Design
 
 
 def worth_solving(design: Design, moments: Moments, totals: Totals) -> Mask:
-    varies: Mask = ~totals.extent(design).constant()[-1]
-    return (moments.n >= _fewest_rows(design)) & varies
+    """With pooling, one row is enough: a group too small to show that its outcome is constant can borrow."""
+    enough, varies = moments.n >= _fewest_rows(design), ~totals.extent(design).constant()[-1]
+    thin = ~enough & (moments.n >= max(design.spec.min_rows, 1)) & (design.pool_keys is not None)
+    wanted: Mask = (enough & varies) | thin
+    return wanted
 
 
 def _fewest_rows(design: Design) -> int:
@@ -43,6 +47,8 @@ def statuses(fitted: Fitted, totals: Totals) -> pl.DataFrame:
         (fitted.df_resid <= 0, "too_few_rows", rows + ", no more than the coefficients"),
     ]
     cause = np.select([applies for applies, _, _ in causes], range(1, len(causes) + 1))
+    if isinstance(fitted, PooledFit):
+        cause[fitted.pooling.pooled] = 0
     reason = (
         pl.coalesce(pl.when(pl.col("cause") == i).then(causes[i - 1][2]) for i in np.unique(cause) if i)
         if cause.any()

@@ -7,6 +7,7 @@ from r2pipe.estimate.arrays import Floats
 from r2pipe.estimate.coefficients import Estimates
 from r2pipe.estimate.covariance import Covariance, wald_test
 from r2pipe.estimate.fitted import Fitted
+from r2pipe.estimate.pooling.result import PooledFit
 from r2pipe.passes.records import defined
 
 
@@ -36,8 +37,14 @@ def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_we
         "aic": deviance + 2 * fitted.n_coefficients,
         "bic": deviance + np.log(n) * fitted.n_coefficients,
     }
-    return pl.DataFrame({name: defined(values) for name, values in numbers.items()}).with_columns(
+    table = pl.DataFrame({name: defined(values) for name, values in numbers.items()}).with_columns(
         se_kind=pl.lit(covariance.kind),
         df_resid=fitted.df_resid.astype(np.int64),
         r2_kind=pl.lit("centered" if centered else "uncentered"),
     )
+    if not isinstance(fitted, PooledFit):
+        return table
+    table = table.with_columns(
+        pooled=fitted.pooling.pooled, pool_size=fitted.pool_slopes.n_groups.max(axis=0)
+    )
+    return table.with_columns(se_kind=pl.when("pooled").then(pl.lit("pooled")).otherwise("se_kind"))
