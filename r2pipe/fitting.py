@@ -5,7 +5,7 @@ import numpy as np
 from r2pipe import progress
 from r2pipe.diagnose import diagnose
 from r2pipe.estimate.coefficients import estimates
-from r2pipe.guard import stored
+from r2pipe.guard.stored import guard_tables
 from r2pipe.origin import Origin
 from r2pipe.passes.checks import residual_pass
 from r2pipe.passes.errors import errors, sandwich_kind
@@ -51,6 +51,9 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
     found = errors(scanner, fitted, residuals.scores, isolated.moments)
     rolling = windows(scanner, fitted)
     evidence = gather_evidence(scanner, fitted, totals, residuals.sums)
+    guard = guard_tables(
+        scanner, fitted, moments.take(groups.ok), totals, residuals.sums, isolated.unit_leverages
+    )
 
     progress.announce("Building the tables")
     estimated = estimates(fitted, found.covariance, totals.has_reference(design))
@@ -62,12 +65,11 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
         run_id,
         summary=statistics,
         coefficients=terms,
-        ranges=stored.ranges(design, totals),
         findings=findings,
-        model=stored.scoring(fitted, totals, residuals.sums, isolated.unit_leverages),
         effects=levels,
         pools=pools(fitted),
         windows=windows_table(design, rolling),
         level_model=levels,
+        **guard,
     )
     return Results(design, run_id, started_at, origin, *tables)

@@ -130,16 +130,15 @@ class Ranges(Table):
     role: str = required("predictor, outcome, time, or input for a raw column behind an expression.")
     min_value: float = optional("The smallest value in the fitted rows.")
     max_value: float = optional("The largest value in the fitted rows.")
-    guard_low: float = optional("Predictions are refused below this: min_value less the margin.")
-    guard_high: float = optional("Predictions are refused above this: max_value plus the margin.")
+    guard_low: float = optional("Predictions are refused below this, apart from stray training values.")
+    guard_high: float = optional("Predictions are refused above this, apart from stray training values.")
     run_id: str = required("The run that wrote this row.")
 
     @classmethod
     def rules(cls) -> dict[str, pl.Expr]:
         return {
             "min ≤ max": col("min_value") <= col("max_value"),
-            "the guard holds the range": (col("guard_low") <= col("min_value"))
-            & (col("guard_high") >= col("max_value")),
+            "guard_low ≤ guard_high": col("guard_low") <= col("guard_high"),
             "a guard exactly for predictors": (col("role") == "predictor") == col("guard_low").is_not_null(),
         }
 

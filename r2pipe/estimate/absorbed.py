@@ -14,8 +14,7 @@ def loses_digits(levels: Moments, extent: Extent, gid: Index, groups: int) -> Ma
         sum_by(gid, np.where(varies, diagonal(each), 0), groups)
         for each in (levels.products, levels.centered())
     )
-    far: Mask = ~(raw <= MAX_CANCELLATION * own).all(axis=0)
-    return far
+    return np.asarray(~(raw <= MAX_CANCELLATION * own).all(axis=0))
 
 
 def within_levels(levels: Centered, gid: Index, groups: int) -> Centered:
@@ -28,7 +27,7 @@ def within_levels(levels: Centered, gid: Index, groups: int) -> Centered:
         sums=np.zeros_like(noise.T),
         products=sum_by(gid, levels.centered(), groups),
         center=np.zeros_like(noise.T),
-        constant=sum_by(gid, 1.0 * ~levels.constant, groups) == 0,
+        constant=sum_by(gid, ~levels.constant, groups) == 0,
         noise=noise.T,
         norms=np.sqrt(sum_by(gid, levels.norms**2, groups)),
     )

@@ -74,7 +74,7 @@ def f_tail(f_value: Floats, df_model: Floats, df_resid: Floats) -> Floats:
     return tail
 
 
-def sum_by(position: Index, values: Floats, size: int) -> Floats:
+def sum_by(position: Index, values: Floats | Mask, size: int) -> Floats:
     """Adds up the last axis by `position`, which gives each entry's place among `size`."""
     rows = values.reshape(math.prod(values.shape[:-1]), position.size)
     sums = np.array([np.bincount(position, row, size) for row in rows], dtype=np.float64)

@@ -19,6 +19,9 @@ from r2pipe.estimate.moments import Moments
 MIN_CELLS = 3
 # Where less than this share of a coordinate's variation lies outside a cell, it rests on that cell.
 SMALLEST_SHARE = 1e-8
+# A thin group's refit can fly off where its pool's would not. So the shifts that are kept for pooling are at
+# most this many times their first-order size.
+MAX_AMPLIFICATION = 4
 # Cells are solved in parts of this many matrix entries, which keeps them in the processor's cache.
 PART_VALUES = 400_000
 
@@ -77,8 +80,8 @@ def _leave_out(fitted: Fitted, kind: str, whole: Floats, batches: Iterable[Cells
 
     for cells in _parts(batches, PART_VALUES // len(whole) ** 2 + 1):
         gid = cells.gid
-        rest = whole.take(gid, axis=-1) - cells.moments.bordered(constant[gid])
-        refit, _, singular = decorrelate(rest, smallest.take(gid, axis=-1))
+        own = cells.moments.bordered(constant[gid])
+        refit, _, singular = decorrelate(whole.take(gid, axis=-1) - own, smallest.take(gid, axis=-1))
         shift = factor[-1, :-1].take(gid, axis=-1) - refit[-1, :-1]
         groups, position = np.unique(gid, return_inverse=True)
         squares[..., groups] += sum_by(position, outer(shift, shift), groups.size)
@@ -90,7 +93,8 @@ def _leave_out(fitted: Fitted, kind: str, whole: Floats, batches: Iterable[Cells
             position[cell], outer(flat, flat) / (flat**2).sum(axis=0), groups.size
         )
         if fitted.design.pool_keys is not None:
-            kept.append(Shifts(gid, cells.label, shift))
+            score, length = (np.linalg.norm(each, axis=0) for each in (own[:-1, -1], shift))
+            kept.append(Shifts(gid, cells.label, shift * np.fmin(MAX_AMPLIFICATION * score / length, 1)))
 
     size = np.where(n_cells >= MIN_CELLS, (n_cells - 1) / n_cells * fitted.df_resid, np.nan)
     df = np.where(n_cells >= MIN_CELLS, np.minimum(n_cells - 1, fitted.df_resid), np.nan)

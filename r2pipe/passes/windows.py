@@ -116,9 +116,8 @@ def _fit_windows(scanner: Scanner, min_weight: Floats, periods: Stretch, plan: S
     else:
         covariance = jackknife(fitted, "time_blocks", _blocks(periods, fitted, plan))
     found = intervals(fitted, covariance, _has_reference(fitted, whole))
-    return WindowFits(
-        *(ok * values for values in vars(found).values()), whole.n, ok * fitted.r2, covariance.df
-    )
+    shown = {name: ok * values for name, values in vars(found).items()}
+    return WindowFits(**shown, n=whole.n, r2=ok * fitted.r2, df=covariance.df)
 
 
 def _blocks(periods: Stretch, fitted: Fitted, plan: Schedule) -> Iterator[Cells]:

@@ -53,7 +53,7 @@ def schedule(time: Term, window: Span, every: Span, first: float, last: float, n
         raise UsageError(
             f'"{time.name}" would have {count:,} windows, and the limit is {MAX_WINDOWS:,}. Raise every.'
         )
-    steps = np.arange(count)[::-1] * every.count
+    steps = np.arange(count, dtype=np.float64)[::-1] * every.count
     ends = _before(np.full(count, last), steps, every)
     if window.unit == every.unit:
         starts = _before(np.full(count, last), steps + window.count, every)
@@ -79,4 +79,4 @@ def _before(times: NDArray[np.float64], counts: NDArray[np.float64], span: Span)
     # Months are counted back from the day after, so that the end of a month gives the ends of earlier ones.
     next_day = pl.Series(np.floor(times) + 1).cast(pl.Int32).cast(pl.Date)
     earlier = next_day.dt.offset_by(pl.Series([f"-{count:.0f}mo" for count in counts]))
-    return times - (next_day.to_physical() - earlier.to_physical()).to_numpy()
+    return times - np.asarray(next_day.to_physical() - earlier.to_physical(), dtype=np.float64)

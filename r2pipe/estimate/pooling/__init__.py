@@ -34,7 +34,7 @@ def pooled(own: Fitted, covariance: Covariance, pool: Index, member: Mask) -> Po
 
     # The pools learn from their ordinary groups.
     wild = wild_groups(rows.scaled(unit), np.where(varies, unpooled.own_estimate, np.nan), errors.df, pool)
-    n_groups = sum_by(pool, 1.0 * (varies & ~wild), pools)[:, pool]
+    n_groups = sum_by(pool, varies & ~wild, pools)[:, pool]
     is_pooled = member & (n_groups >= MIN_GROUPS).any(axis=0)
     basis, teaches = PoolBasis.of(rows, pool), is_pooled & ~wild
     rows = replace(rows, rows=product(rows.rows, basis.to_terms))
