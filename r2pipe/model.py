@@ -26,7 +26,7 @@ from r2pipe.store.predictions import publish_predictions, stage
 from r2pipe.store.publish import publish, require_fitted
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,15 +126,18 @@ class Model(Results):
         return explain.explain(self, group)
 
     def plot(self, group: Any = None) -> "Figure":
-        """One group's fit and residuals, by default of the group that most needs attention."""
-        require_extra("matplotlib", "report")
-        from r2pipe.report.page import figure_for
+        """One group's plots as a Plotly figure, by default of the group that most needs attention."""
+        require_extra("plotly", "report")
+        from r2pipe.report.figure import figure_for
 
         return figure_for(self, group)
 
     def report(self, path: str | os.PathLike[str], groups: Iterable[Any] = ()) -> None:
-        """Write one HTML file that works offline. It details the worst groups, and these `groups`."""
-        require_extra("matplotlib", "report")
+        """Write one HTML file that works offline, in which any group opens.
+
+        These `groups` come first, with all their points.
+        """
+        require_extra("plotly", "report")
         from r2pipe.report.page import write_page
 
         write_page(self, Path(path), groups)

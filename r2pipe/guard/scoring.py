@@ -157,9 +157,5 @@ def _in_order(frame: pl.DataFrame, positions: NDArray[np.uint32]) -> pl.DataFram
     return pl.concat([frame[start:end] for _, start, end in runs], rechunk=False)
 
 
-def score_frames(results: Results, batches: Iterable[pl.DataFrame], mode: str) -> Iterator[pl.DataFrame]:
-    return Scorer(results, mode).frames(batches)
-
-
 def query_text(design: Design, guard: Guard, table: str, model: str, dialect: Dialect, mode: str) -> str:
     return query.query_text(Job(design), guard, dialect, table, {"model": model}, mode)
