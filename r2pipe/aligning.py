@@ -7,6 +7,7 @@ import polars as pl
 
 from r2pipe.columns import fold
 from r2pipe.errors import UsageError
+from r2pipe.keys import key_aliases
 from r2pipe.results import Results
 from r2pipe.terms.design import Term
 
@@ -21,22 +22,27 @@ def folded_by(model: Results) -> list[str]:
 def _formula(term: Term) -> str:
     """A term's SQL with its columns' names for their aliases, which differ between models."""
     names = {column.alias: fold(column.name) for column in term.columns}
-    return re.sub(r"\bc\d+\b", lambda alias: names.get(alias[0], alias[0]), term.sql)
+    return re.sub(r"\bc\d+(?=\b|_lag)", lambda alias: names.get(alias[0], alias[0]), term.sql)
 
 
 def require_same_outcome(name: str, model: Results, other_name: str, other: Results) -> None:
     one, two = model.design.outcome, other.design.outcome
+    if bool(one.lags) != bool(two.lags):
+        raise UsageError(
+            f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. Levels cannot be ranked against '
+            "changes: a trend alone gives levels a high R², and changes are measured from the last actual "
+            "value. To compare, add the predicted change to that value and pass both to evaluate."
+        )
     if fold(one.name) != fold(two.name) and _formula(one) != _formula(two):
         raise UsageError(
             f'"{name}" fits {one.name} and "{other_name}" fits {two.name}. R² and errors are measured '
-            "against "
-            "each outcome's own spread, so they say nothing across outcomes. To compare, predict the same "
-            "quantity with each (pred_original undoes a logarithm) and pass both to evaluate."
+            "against each outcome's own spread, so they say nothing across outcomes. To compare, predict the "
+            "same quantity with each (pred_original undoes a logarithm) and pass both to evaluate."
         )
 
 
 def positions(model: Results) -> list[str]:
-    return [f"g{i}" for i in range(len(model.design.keys))]
+    return key_aliases(len(model.design.keys))
 
 
 def positional(table: pl.DataFrame, model: Results) -> pl.DataFrame:
