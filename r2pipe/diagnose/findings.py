@@ -1,65 +1,92 @@
 """Applies the rules to every fitted group and term."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.diagnose.rules import RULES, SIGNIFICANCE, Rule
+from r2pipe.diagnose.catalog import CATALOG
+from r2pipe.diagnose.rule import CLEAR, SIGNIFICANCE, Rule
 from r2pipe.passes.records import nulls
 from r2pipe.schemas.results import Findings
-from r2pipe.spec import Spec
+
+NO_FINDINGS = {"gid": pl.Int64, **Findings.dtypes()}
 
 
-def findings(spec: Spec, statistics: pl.DataFrame, coefficients: pl.DataFrame) -> pl.DataFrame:
-    """The findings table, with `gid` for the group."""
-    per_group = coefficients.height // max(statistics.height, 1)
-    unanchored = coefficients["unanchored"].to_numpy().reshape(statistics.height, per_group).sum(axis=1)
-    scopes = {
-        "group": statistics.with_columns(
-            gid=pl.int_range(pl.len()),
-            term=pl.lit(None, pl.String),
-            n_unanchored=unanchored,
-            robust=spec.se != "classical",
-        ),
-        "term": coefficients.with_columns(r2=statistics["r2"].gather(coefficients["gid"])),
-    }
-    fired = {
-        name: frame.select(**{str(i): _fires(rule) for i, rule in enumerate(RULES) if rule.scope == name})
-        for name, frame in scopes.items()
-    }
-    found = [
-        _describe(rule, scopes[rule.scope].lazy().filter(rows))
-        for i, rule in enumerate(RULES)
-        if (rows := fired[rule.scope][str(i)]).any()
-    ]
+def apply_rules(
+    rules: Sequence[Rule], groups: pl.DataFrame, terms: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The findings, gravest first within each `gid`, and the verdict on each row of `terms`."""
+    groups = groups.with_columns(gid=pl.int_range(pl.len()), term=pl.lit(None, pl.String))
+    terms = terms.with_columns(suspect=False)
+    found: list[pl.DataFrame] = []
+    for rule in rules:
+        rows = _fired(rule, groups if rule.scope == "group" else terms, groups, found)
+        if rows.height:
+            found.append(_describe(rule, rows))
+            terms = terms.with_columns(col("suspect") | _undermined(rule, rows, terms, groups))
     if not found:
-        return pl.DataFrame(schema={"gid": pl.Int64, **Findings.dtypes()})
-    return pl.concat(found).sort("gid", maintain_order=True).collect()
+        return pl.DataFrame(schema=NO_FINDINGS), _verdicts(terms)
+    findings = pl.concat(found).unique(["gid", "code", "term"], keep="first", maintain_order=True)
+    return findings.sort("gid", col("code").cast(pl.Enum(list(CATALOG))), maintain_order=True), _verdicts(
+        terms
+    )
 
 
-def warnings_per_group(spec: Spec, found: pl.DataFrame, groups: int) -> pl.Series:
-    """NULL without diagnostics, where 0 would claim that the checks had run."""
-    if not spec.diagnostics:
-        return nulls(groups, pl.Int64)
-    return pl.Series(np.bincount(found.filter(severity="warning")["gid"], minlength=groups))
+def _with_inputs(rows: pl.DataFrame, groups: pl.DataFrame, *expressions: object) -> pl.DataFrame:
+    """The rows with all that the expressions read: from their group, or NULL if it was not measured."""
+    names = {name for each in expressions if isinstance(each, pl.Expr) for name in each.meta.root_names()}
+    return rows.with_columns(
+        groups[name].gather(rows["gid"]) if name in groups else nulls(rows.height).alias(name)
+        for name in names.difference(rows.columns)
+    )
 
 
-def _fires(rule: Rule) -> pl.Expr:
-    value = rule.value.cast(pl.Float64)
-    passes = value > rule.threshold if rule.side == "above" else value < rule.threshold
-    return passes if rule.also is None else passes & rule.also
-
-
-def _describe(rule: Rule, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _fired(
+    rule: Rule, rows: pl.DataFrame, groups: pl.DataFrame, found: Iterable[pl.DataFrame]
+) -> pl.DataFrame:
+    passes = rule.value > rule.threshold if rule.side == "above" else rule.value < rule.threshold
+    rows = _with_inputs(rows, groups, passes, rule.also).filter(passes & rule.also)
+    if not rows.height:
+        return rows
+    for earlier in found:
+        if earlier["code"][0] in rule.unless:
+            rows = rows.filter(~col("gid").is_in(earlier["gid"].implode()))
     rows = rows.with_columns(value=rule.value.cast(pl.Float64))
-    if rule.p_value is not None:
-        rows = rows.filter(rule.p_value < SIGNIFICANCE)
+    rows = _with_inputs(rows, groups, rule.p_value, rule.warning, rule.evidence)
+    return rows.filter(rule.p_value < SIGNIFICANCE)
+
+
+def _describe(rule: Rule, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(
-        "gid",
+        col("gid").cast(pl.Int64),
         code=pl.lit(rule.code),
         severity=pl.when(rule.warning).then(pl.lit("warning")).otherwise(pl.lit("info")),
-        term=col("term"),
-        value=col("value"),
-        threshold=pl.lit(rule.threshold, pl.Float64),
-        message=rule.message,
+        term="term",
+        value="value",
+        threshold=pl.lit(0.0) + rule.threshold,
+        message=rule.evidence + " " + pl.lit(CATALOG[rule.code].cure),
     )
+
+
+def _undermined(rule: Rule, fired: pl.DataFrame, terms: pl.DataFrame, groups: pl.DataFrame) -> pl.Series:
+    named = np.zeros(terms.height, dtype=bool)
+    if rule.scope == "term":
+        named[fired["row"]] = True
+    undermined = col("gid").is_in(fired["gid"].implode()) & rule.undermines
+    rows = _with_inputs(terms.with_columns(named=named), groups, undermined)
+    return rows.select(undermined.fill_null(False)).to_series()
+
+
+def _verdicts(terms: pl.DataFrame) -> pl.Series:
+    verdict = (
+        pl.when(col("estimate").is_null())
+        .then(None)
+        .when("suspect")
+        .then(pl.lit("suspect"))
+        .when(col("q_value") < CLEAR)
+        .then(pl.lit("clear"))
+        .otherwise(pl.lit("unclear"))
+    )
+    return terms.select(verdict=verdict).to_series()

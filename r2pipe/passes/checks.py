@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from r2pipe import progress
@@ -11,32 +12,47 @@ from r2pipe.estimate.moments import Moments
 from r2pipe.passes.records import floats, read, read_moments
 from r2pipe.passes.scanner import Leverages, Scanner, require_same_rows
 from r2pipe.passes.totals import Totals
+from r2pipe.terms.design import Design
 
 
 @dataclass(frozen=True)
 class ResidualQuery(Leverages):
     template = "checks/residuals"
     direction: Floats
+    typical_share: Floats
+    low: Floats
+    high: Floats
+    numeric: list[int]
     checks: bool
     sandwich: str | None
 
 
 @dataclass(frozen=True)
-class ResidualSums:
+class CurveSums:
+    """The columns of sql/checks/_curve.sql."""
+
+    powers: Floats  # (6, groups)
+    with_square: Floats  # (k, groups)
+    with_cube: Floats  # (k, groups)
+
+
+@dataclass(frozen=True)
+class ResidualSums(CurveSums):
     """The columns of sql/checks/residuals.sql. Those that were not asked for are NaN."""
 
     n_isolated: Floats
     press: Floats
     influence: Floats
+    term_influence: Floats
     max_leverage: Floats
     max_unit_leverage: Floats
-    curve_residual: Floats
-    curve_square: Floats
-    curve_terms: Floats  # (terms, groups)
-    spread_square: Floats
-    spread_fitted: Floats
-    fitted_sum: Floats
-    fitted_square: Floats
+    worst_share: Floats
+    sizes: Floats  # (3, groups)
+    size_square: Floats
+    plain_powers: Floats  # (4, groups)
+    n_at_ends: Floats  # (numeric variables, groups), as are the next two
+    next_low: Floats
+    next_high: Floats
     smearing: Floats
 
 
@@ -46,6 +62,11 @@ class Residuals:
     scores: Moments | None  # Of the unit-length coordinates, weighted by the squared residuals.
 
 
+def numeric_variables(design: Design) -> list[int]:
+    """The positions in z of the numeric terms and the outcome."""
+    return [*range(len(design.numeric)), len(design.predictors)]
+
+
 def residual_pass(
     scanner: Scanner, fitted: Fitted, totals: Totals, *, checks: bool, sandwich: str | None
 ) -> Residuals:
@@ -53,7 +74,17 @@ def residual_pass(
     if not fitted.size or not (checks or sandwich or fitted.design.outcome.form == "log"):
         return Residuals(read(ResidualSums, pl.DataFrame(height=fitted.size)), None)
     progress.announce("Checking the residuals")
-    query = ResidualQuery(fitted.scale, fitted.base_leverage, fitted.direction, checks, sandwich)
+    query = ResidualQuery(
+        scale=fitted.scale,
+        base_leverage=fitted.base_leverage,
+        direction=fitted.direction * np.sqrt(fitted.solution.weight),
+        typical_share=1 / fitted.df_resid,
+        low=totals.low[: fitted.n_terms + 1],
+        high=totals.high[: fitted.n_terms + 1],
+        numeric=numeric_variables(fitted.design),
+        checks=checks,
+        sandwich=sandwich,
+    )
     found = scanner.per_group(query, fitted.solution)
     require_same_rows(floats(found["n"]), fitted.solution.n)
     return Residuals(read(ResidualSums, found), read_moments(found, fitted.n_terms) if sandwich else None)

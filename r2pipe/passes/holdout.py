@@ -6,19 +6,24 @@ import numpy as np
 import polars as pl
 
 from r2pipe import progress
-from r2pipe.estimate.arrays import Floats, PerGroup
+from r2pipe.estimate.arrays import Floats, PerGroup, t_quantile
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.pooling import refit
 from r2pipe.passes.records import read
 from r2pipe.passes.scanner import Leverages, Scanner
+
+# The check counts the rows outside intervals that should miss this share, whatever `level` is.
+MISS_RATE = 0.05
 
 
 @dataclass(frozen=True)
 class HoldoutQuery(Leverages):
     template = "checks/holdout"
     alias_tolerance: Floats
-    outcome_mean: Floats
+    origin: Floats
     half_width: Floats
+    miss_width: Floats
+    held: str
     aliased: list[int]
 
 
@@ -28,25 +33,30 @@ class HoldoutSums(PerGroup):
 
     n: Floats
     weight: Floats
+    low: Floats
+    high: Floats
     ss_res: Floats
     ss_tot: Floats
+    ss_naive: Floats
     standard_square: Floats
     n_covered: Floats
+    n_missed: Floats
     training_sigma: Floats
     training_df: Floats
+    training_slopes: Floats  # (terms, groups)
 
 
 def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> HoldoutSums:
-    """`cutoff` is each group's last training time, which applies when a share is held out by time."""
+    """`cutoff` is each group's last training time."""
     design = fitted.design
     sums = read(HoldoutSums, pl.DataFrame(height=fitted.size))
+    sums = replace(sums, training_slopes=np.full((fitted.n_terms, fitted.size), np.nan))
     if not (fitted.size and (design.spec.holdout or design.holdout_share)):
         return sums
 
     progress.announce("Testing on the holdout")
-    by_time = design.time and design.holdout_share
-    held, bounds = ("coalesce(t > cutoff, false)", {"cutoff": cutoff}) if by_time else ("held", {})
-    groups, scanner, training = refit(scanner.where(f"NOT {held}", **bounds), fitted)
+    held = "coalesce(t > cutoff, false)" if design.time and design.holdout_share else "held"
+    groups, scanner, training = refit(scanner.where(f"NOT {held}", cutoff=cutoff), fitted)
     if not groups.size:
         return sums
 
@@ -58,9 +68,18 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> HoldoutS
         scale=training.scale,
         base_leverage=training.base_leverage,
         alias_tolerance=solution.alias_tolerance,
-        outcome_mean=training.outcome_offset,
+        origin=solution.center[-1],
         half_width=training.t_critical * sigma,
+        miss_width=t_quantile(training.df_resid, 1 - MISS_RATE) * sigma,
+        held=held,
         aliased=np.flatnonzero(solution.aliased[:-1].any(axis=1)).tolist(),
     )
-    found = read(HoldoutSums, scanner.where(held, **scanner.bounds).per_group(query, solution))
-    return sums.updated(groups, replace(found, training_sigma=sigma, training_df=training.df_resid))
+    # The naive forecast is the mean of the last training time's rows, or without time of all training rows.
+    rows = scanner.where(f"({held} OR t = cutoff)" if design.time else "true", **scanner.bounds)
+    found = replace(
+        read(HoldoutSums, rows.per_group(query, solution)),
+        training_sigma=sigma,
+        training_df=training.df_resid,
+        training_slopes=training.coefficients[1:],
+    )
+    return sums.updated(groups, found)

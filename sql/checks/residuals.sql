@@ -1,22 +1,17 @@
--- In: the rows of the fitted groups. Out: each group's sums over its residuals. The residual e and the fitted
--- value f are scaled so that the weighted squares of each add up to 1, which keeps their fourth powers in range.
+-- In: the rows of the fitted groups. Out: each group's sums over its residuals. f is a row's fitted value,
+-- standardized so that its powers stay in range.
+{% from "checks/_curve.sql" import curve_sums, power_sums %}
 {% from "fit/_sums.sql" import moments %}
-{% include "fit/_leverages.sql" %},
+{% include "checks/_left_out.sql" %},
 
 residuals AS (
     SELECT
         *,
-        v{{ n_terms }} AS e,
-        {{ each(n_terms, "direction_# * v#", " + ") }} AS f,
-        {{ w }}v{{ n_terms }} * v{{ n_terms }} AS square
-    FROM leverages
+        {{ dialect.underflow_safe(each(n_terms, "direction_# * v#", " + "), 30) }} AS f,
+        -- The error's size runs from 0 to 1, so that a few large errors cannot pass for a pattern.
+        1 - typical_share / (typical_share + coalesce(share, typical_share / 2)) AS size
+    FROM left_out
     {{ dialect.fence }}
-),
-
--- An isolated row cannot be predicted from the others, so it has no leave-one-out error.
-left_out AS (
-    SELECT *, CASE WHEN NOT (isolated OR only_row) THEN square / ((1 - leverage) * (1 - leverage)) END AS loo_square
-    FROM residuals
 )
 
 SELECT
@@ -24,17 +19,20 @@ SELECT
     {% if checks %}
     sum(loo_square) AS press,
     max(loo_square * leverage) AS influence,
+    max(loo_square * term_leverage) AS term_influence,
     max(leverage) AS max_leverage,
-    max(CASE WHEN NOT isolated THEN unit_leverage{{ " - base_leverage" if levels }} END) AS max_unit_leverage,
-    -- Ramsey's RESET: does f² explain the residuals, beyond what the terms do?
-    sum({{ w }}f * f * e) AS curve_residual,
-    sum({{ w }}f * f * f * f) AS curve_square,
-    [{{ each(n_terms, "sum(%sf * f * v#)" % w) }}] AS curve_terms,
-    -- Do the squared residuals grow with f? Without weights, f has mean 0 and unit length already.
-    sum(square * square) AS spread_square,
-    sum(square * f) AS spread_fitted,
-    {{ "sum(f)" if design.weight or not design.spec.intercept else 0 }} AS fitted_sum,
-    {{ "sum(f * f)" if design.weight else 1 }} AS fitted_square,
+    max(CASE WHEN NOT isolated THEN unit_leverage{{ " - base_leverage" if design.absorb }} END) AS max_unit_leverage,
+    max(share) AS worst_share,
+    -- Do the residuals bend along f?
+    {{ curve_sums(k, w) }},
+    -- Does the size of the errors change along f?
+    [sum(size), sum(size * f), sum(size * f * f)] AS sizes,
+    sum(size * size) AS size_square,
+    {{ power_sums(4, "") }} AS plain_powers,
+    -- Are rows piled at an end of a variable's range, away from the next value?
+    [{{ each(numeric, "CAST(count(CASE WHEN z# = low_# OR z# = high_# THEN 1 END) AS DOUBLE)") }}] AS n_at_ends,
+    [{{ each(numeric, "min(nullif(z#, low_#))") }}] AS next_low,
+    [{{ each(numeric, "max(nullif(z#, high_#))") }}] AS next_high,
     {% endif %}
     {% if sandwich %}
     -- The middle of the sandwich estimator.
@@ -45,5 +43,5 @@ SELECT
     {% endif %}
     count(CASE WHEN isolated THEN 1 END) AS n_isolated,
     count(*) AS n
-FROM left_out
+FROM residuals
 GROUP BY gid
