@@ -1,24 +1,37 @@
 """The functions of the `r2pipe` package that work on stored runs."""
 
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from r2pipe import changes
+from r2pipe import changes, pipeline
 from r2pipe.engines import connect
+from r2pipe.errors import UsageError
 from r2pipe.model import Model
+from r2pipe.pipeline.config import FILE as PROJECT_FILE
+from r2pipe.results import Location
 from r2pipe.settings import DEFAULT_LOCK_TIMEOUT, Resources, validated
 from r2pipe.store.ownership import parse_name
 from r2pipe.store.publish import publish
 from r2pipe.store.stored import Stored, list_runs
+
+log = logging.getLogger("r2pipe")
 
 
 def load(
     database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
 ) -> Model:
     """A stored regression: the published run, or the one given."""
+    target = parse_name(name)
     with connect(database, validated(Resources, lock_timeout=lock_timeout)) as engine, engine.snapshot():
-        return Model.of(Stored.of(engine, parse_name(name)).read(run_id, database))
+        results = Stored.of(engine, target).read(run_id, database)
+    location = Location(database, name, pipeline.unhidden(results, database, target))
+    return Model.of(replace(results, location=location))
 
 
 def runs(database: Any, name: str | None = None, *, schema: str | None = None) -> pl.DataFrame:
@@ -30,27 +43,42 @@ def runs(database: Any, name: str | None = None, *, schema: str | None = None) -
         return list_runs(engine, schema, name)
 
 
-def diff(database: Any, name: str, before: str | None = None, after: str | None = None) -> pl.DataFrame:
-    """What changed between two runs, by default the published one and the one before it."""
-    target = parse_name(name)
+def diff(
+    database: Any, name: str, before: str | None = None, after: str | None = None, *, term: str | None = None
+) -> pl.DataFrame:
+    """What changed between two runs, by default the published one and the one published before it."""
     with connect(database, Resources()) as engine, engine.snapshot():
-        stored = Stored.of(engine, target)
+        stored = Stored.of(engine, parse_name(name))
         later = stored.read(after)
         earlier = stored.read(before or stored.previous(later.run_id))
-    return changes.diff(earlier, later)
+    return changes.diff(earlier, later, term)
 
 
 def rollback(
-    database: Any, name: str, run_id: str | None = None, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT
+    database: Any,
+    name: str,
+    run_id: str | None = None,
+    *,
+    vars: Mapping[str, Any] | None = None,
+    lock_timeout: float | None = None,
 ) -> Model:
-    """Publish an earlier run again, by default the one before the published one. No run is deleted."""
+    """Publish an earlier run again, by default the one published before the present one. No run is deleted.
+
+    Given a project's folder for `database`, it also builds what depends on the regression, with these `vars`.
+    """
+    resources = Resources() if lock_timeout is None else validated(Resources, lock_timeout=lock_timeout)
+    if isinstance(database, str | os.PathLike) and Path(database, PROJECT_FILE).is_file():
+        return Model.of(pipeline.roll_back(Path(database), name, run_id, vars or {}, lock_timeout))
+    if vars:
+        raise UsageError("vars are for a rollback in a project.")
     target = parse_name(name)
-    resources = validated(Resources, lock_timeout=lock_timeout)
-    with (
-        connect(database, resources, write=True, create=False) as engine,
-        engine.publisher.transaction(target),
-    ):
-        stored = Stored.of(engine, target)
-        results = stored.read(run_id or stored.previous(), database)
-        publish(engine, target, results, action="rollback")
+    with connect(database, resources, write=True, create=False) as engine:
+        with engine.publisher.transaction(target):
+            stored = Stored.of(engine, target)
+            results = stored.read(run_id or stored.previous(), database)
+            publish(engine, target, results, action="rollback")
+        if stale := stored.predictions_of_other_runs(results.run_id):
+            log.warning(
+                "These still hold the predictions of another run, so score them again: %s.", ", ".join(stale)
+            )
     return Model.of(results)

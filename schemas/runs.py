@@ -13,7 +13,9 @@ class Changes(Table):
 
     _unique = ("term",)
 
-    change: str = required("group_added, group_removed, term_added, term_removed, rebased or moved.")
+    change: str = required(
+        "group_added, group_removed, group_unfitted, term_added, term_removed, rebased or moved."
+    )
     term: str = optional("The term, unless the whole group came or went.")
     estimate_before: float = optional("Its estimate in the earlier run.")
     estimate_after: float = optional("Its estimate in the later run.")

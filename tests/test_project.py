@@ -79,7 +79,7 @@ def project(tmp_path):
 def test_the_starter_project_builds(cli):
     assert cli("init", "demo").code == 0
     run = cli("build", "demo")
-    assert (run.code, run.err.count("\n")) == (0, 5)
+    assert (run.code, run.err.count("\n")) == (0, 6)
     assert "142 of 142 groups fitted" in run.err
     assert cli("init", "demo").code == 2
 
@@ -116,9 +116,10 @@ def test_a_project_on_every_engine(backend, tmp_path):
 @pytest.mark.parametrize(
     ("select", "names"),
     [
-        ("demand", {"demand"}),
-        ("+demand", {"raw", "weekly", "demand"}),
-        ("demand+", {"demand", "planned"}),
+        ("weekly", {"weekly"}),
+        ("demand", {"demand", "planned"}),
+        ("+demand", {"raw", "weekly", "demand", "planned"}),
+        ("plans+", {"plans", "planned"}),
         ("apart +weekly", {"apart", "raw", "weekly"}),
     ],
 )
@@ -127,14 +128,15 @@ def test_select(project, select, names):
     assert {result.name for result in r2pipe.build(project.folder, select)} == names
 
 
-def test_a_failed_node_skips_only_what_needs_it(project, cli):
+def test_a_failed_node_skips_what_needs_it_and_its_chain(project, cli):
     project.edit("ctx.ref('weekly')", "ctx.ref('weekly').select(helper())", "models/plans.py")
     project.edit("\n\n", "\nfrom helpers_of_mine import helper\n", "models/plans.py")
     project.write({"helpers_of_mine.py": "def helper():\n    return 1 / 0\n"})
     run = cli("build")
     assert run.code == 1
     assert "helpers_of_mine.py, line 2: ZeroDivisionError" in run.err
-    assert project.outcomes() == dict.fromkeys(["raw", "apart", "weekly", "demand"], "success") | {
+    assert project.outcomes() == dict.fromkeys(["raw", "apart", "weekly"], "success") | {
+        "demand": "skipped",
         "plans": "error",
         "planned": "skipped",
     }

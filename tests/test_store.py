@@ -91,7 +91,6 @@ def test_a_users_table_is_never_replaced(backend):
     "theirs",
     [
         "MACRO m_predict(t) AS TABLE SELECT 1",
-        "MACRO r2_score(a, b) AS 1",
         "VIEW M_Summary_History AS SELECT 1",
         "TABLE r2pipe_runs (a INT)",
     ],
@@ -103,6 +102,11 @@ def test_nor_any_other_object(theirs):
     assert connection.execute(
         "SELECT count(*) FROM duckdb_tables() WHERE comment IS NOT NULL"
     ).fetchone() == (0,)
+
+
+def test_a_users_own_r2_score_is_left_alone():
+    fit().write(connection := duckdb.connect().execute("CREATE MACRO r2_score(a, b) AS 7"), "m")
+    assert connection.execute("SELECT r2_score(1, 2)").fetchone() == (7,)
 
 
 def test_a_run_that_fitted_nothing_is_not_published(database):
@@ -202,8 +206,16 @@ def test_format_1_opens_whole(format_1):
             connection.table("sales").pl(),
             connection.sql("FROM demand_predict('sales') ORDER BY store NULLS FIRST, week").pl(),
         )
+        tables = {
+            suffix: connection.table(f"demand_{suffix}").pl()
+            for suffix in ("summary", "coefficients", "ranges", "findings", "model")
+        }
     stored = r2pipe.load(format_1, "demand")
-    assert_same_results(stored, r2pipe.fit(rows, **stored.spec.model_dump()))
+    for suffix, table in tables.items():
+        assert stored.tables[suffix][table.columns].equals(table)
+    again = r2pipe.fit(rows, **stored.spec.model_dump())
+    close(stored.coefficients["estimate"], again.coefficients["estimate"])
+    close(stored.summary["r2"], again.summary["r2"])
     close(stored.predict(rows)["pred_original"], by_macro["pred_original"])
 
     fit().write(format_1, "ads")

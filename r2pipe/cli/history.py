@@ -1,16 +1,14 @@
 """Commands on the run log."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import r2pipe
 from r2pipe.cli import options
 from r2pipe.cli.options import Format, Target, option, stored
+from r2pipe.cli.projects import Vars
 from r2pipe.cli.terminal import tell
-
-if TYPE_CHECKING:
-    pass
 
 
 def runs(
@@ -40,25 +38,35 @@ def runs(
 
 def diff(
     name: options.Name,
-    before: Annotated[str | None, option("A run. Default: the one before --after.")] = None,
+    before: Annotated[str | None, option("A run. Default: the one published before --after.")] = None,
     after: options.RunId = None,
+    term: Annotated[str | None, option("Only this term, and the groups that came or went.")] = None,
     database: options.Database = None,
     format: options.Output = Format.table,
 ) -> None:
     """List the groups that came or went, and the coefficients that moved."""
     from r2pipe.cli.output import show
 
-    changes = r2pipe.diff(*stored(database, name), before, after)
+    changes = r2pipe.diff(*stored(database, name), before, after, term=term)
     show(changes, format)
     tell(f"Changes: {changes.height:,}.")
 
 
 def rollback(
     name: options.Name,
-    run_id: Annotated[str | None, option("A stored run. Default: the one before the published one.")] = None,
+    run_id: Annotated[str | None, option("A stored run. Default: the one published before.")] = None,
     database: options.Database = None,
-    lock_timeout: options.LockTimeout = 60,
+    variables: Vars = None,
+    lock_timeout: Annotated[
+        float | None, option("Seconds to wait for another writer. Default: the project's, or 60.")
+    ] = None,
 ) -> None:
-    """Publish an earlier run again."""
-    model = r2pipe.rollback(*stored(database, name), run_id, lock_timeout=lock_timeout)
+    """Publish an earlier run again. In a project, what is built from it and the export go back with it."""
+    from r2pipe.pipeline import project_with
+    from r2pipe.pipeline.config import parse_vars
+
+    values = parse_vars(variables)
+    folder = None if database else project_with(name, values)
+    place, full_name = (folder, name) if folder else stored(database, name)
+    model = r2pipe.rollback(place, full_name, run_id, vars=values, lock_timeout=lock_timeout)
     tell(f"{name} now shows run {model.run_id}.")

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import yaml
 from pydantic import ValidationError
 
+from r2pipe.engines import located
 from r2pipe.errors import UsageError, first_line
 from r2pipe.pipeline.secrets import Secrets
 from r2pipe.pipeline.settings import ProjectSettings
@@ -17,7 +18,20 @@ from r2pipe.settings import UnknownKeyError, describe_problem
 
 FILE = "r2pipe.yml"
 # These are stored with the results, where a secret must never be.
-_STORED_KEYS = ("y", "x", "by", "time", "weight", "categorical", "margin")
+_STORED_KEYS = (
+    "y",
+    "x",
+    "by",
+    "time",
+    "weight",
+    "categorical",
+    "margin",
+    "cluster",
+    "absorb",
+    "pool",
+    "window",
+    "every",
+)
 
 Place = tuple[str | int, ...]
 
@@ -34,11 +48,7 @@ class Config:
 
     @property
     def database(self) -> str | Path:
-        return _database(self.folder, self.settings.database)
-
-
-def _database(folder: Path, text: str) -> str | Path:
-    return text if text == "spark" or "://" in text else folder / Path(text).expanduser()
+        return located(self.settings.database, self.folder)
 
 
 def _where(lines: Mapping[Place, int], place: Place) -> str:
@@ -59,7 +69,7 @@ def enclosing_target() -> tuple[str | Path | None, str | None]:
     with (secrets := Secrets()).hidden():
         values = _Reader(folder, {}, secrets).read("database", "target_schema")
     database, schema = values.get("database"), values.get("target_schema")
-    return _database(folder, database) if isinstance(database, str) else None, schema and str(schema).lower()
+    return located(database, folder) if isinstance(database, str) else None, schema and str(schema).lower()
 
 
 class _Loader(yaml.SafeLoader):
@@ -72,10 +82,28 @@ for _tag, _pattern in {
     "null": "~|null|",
     "merge": "<<",
     "bool": "[Tt]rue|[Ff]alse",
-    "int": r"-?(0|[1-9]\d*)",
+    "int": r"0|-?[1-9]\d*",
     "float": r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?",
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+class _WrittenNumber(float):
+    """A number that renders as it was written, since 1.10 may be a version and 12E1 a product's code."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _written_number(loader: _Loader, node: yaml.ScalarNode) -> _WrittenNumber:
+    number = _WrittenNumber(loader.construct_yaml_float(node))
+    number.text = node.value
+    return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _written_number)
 
 
 def parse_vars(text: str | None) -> dict[str, Any]:

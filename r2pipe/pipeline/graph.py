@@ -1,14 +1,14 @@
 """The project as one graph. Every mistake that needs no data to see is raised here, before anything runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
 
 from r2pipe.engines import dialect_of
 from r2pipe.engines.base import Name
-from r2pipe.engines.dialects import table_name, without_terminator
 from r2pipe.errors import UsageError, suggest
 from r2pipe.pipeline import user_code
 from r2pipe.pipeline.config import Config, read_text
@@ -16,7 +16,7 @@ from r2pipe.pipeline.settings import ModelSettings
 from r2pipe.settings import as_list, validated
 from r2pipe.sources.contracts import as_schema
 from r2pipe.store.ownership import parse_name
-from r2pipe.store.publish import PUBLIC_SUFFIXES
+from r2pipe.store.publish import PUBLIC_SUFFIXES, REQUIRED_SUFFIXES
 
 Kind = Literal["source", "model", "regression", "prediction"]
 
@@ -35,6 +35,19 @@ class Node:
     @property
     def is_python(self) -> bool:
         return self.file is not None and self.file.endswith(".py")
+
+    @property
+    def is_read_in_place(self) -> bool:
+        """Whether it is a source table whose contract neither removes a row nor fills a value."""
+        fills = self.contract and any(column.default is not None for column in self.contract.columns.values())
+        return self.kind == "source" and not (self.settings.path or self.quarantines or fills)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a build stores its rows. A view would show tomorrow's rows before any test had seen them."""
+        if self.kind == "model":
+            return self.is_python or self.settings.materialized == "table" or self.settings.can_fail
+        return not self.is_read_in_place
 
     @property
     def quarantines(self) -> bool:
@@ -56,6 +69,10 @@ class Graph:
             self._add(Node("regression", name, config.at("regressions", name), regression))
         for name, prediction in settings.predictions.items():
             self._add(Node("prediction", name, config.at("predictions", name), prediction))
+        for name, residuals in settings.residuals.items():
+            self._add(Node("prediction", name, config.at("residuals", name), residuals))
+        for name in settings.regressions:
+            self._add_optional_tables(self.nodes[name])
         for node in self.nodes.values():
             self._link(node)
         try:
@@ -74,22 +91,31 @@ class Graph:
 
     def relation(self, name: str) -> str:
         """What ref(name) or source(name) reads, as the database's own SQL."""
-        node = self._makers[name]
+        node, text = self._makers[name], str(self.target(name))
         if node.kind == "source" and node.settings.table and name == node.name:
-            if not node.quarantines:
-                return table_name(node.settings.table, self.dialect).sql(self.dialect, identify=True)
-            name = f"{name}_valid"
-        return table_name(str(self.target(name)), self.dialect).sql(self.dialect, identify=True)
+            text = node.settings.table if node.is_read_in_place else str(self.target(f"{name}_valid"))
+        return self.dialect.table_name(text).sql(self.dialect.name, identify=True)
+
+    def regression_named(self, name: str) -> Node | None:
+        """As SQL names it: in any letter case, with or without the project's schema."""
+        for node in self.nodes.values():
+            if node.kind == "regression" and name.lower() in (node.name.lower(), str(self.target(node.name))):
+                return node
+        return None
+
+    def made_by(self, node: Node) -> list[str]:
+        """The names that ref() takes for a node's tables and macros."""
+        return [name for name, maker in self._makers.items() if maker is node]
 
     def may_read(self, node: Node, name: str) -> bool:
         return name in self._makers and self._makers[name].name in node.needs
 
-    def model_sql(self, node: Node, relations: Mapping[str, str] = {}) -> str:
-        """A SQL model's query, with these relations standing in for their names."""
+    def model_sql(self, node: Node, relation: Callable[[str], str] | None = None) -> str:
+        """A SQL model's query. `relation` gives what each reference reads, if not the published objects."""
 
-        def reference(method: str, name: str) -> str:
-            node.needs.add(self._maker(method, name).name)
-            return relations.get(name) or self.relation(name)
+        def reference(method: str, *names: str) -> str:
+            node.needs.add(self._maker(method, names).name)
+            return (relation or self.relation)(names[0])
 
         def configure(**values: Any) -> str:
             node.settings = validated(
@@ -100,11 +126,11 @@ class Graph:
         text = self.config.templating.render(
             node.code,
             node.file or "",
-            ref=lambda name: reference("ref", name),
-            source=lambda name: reference("source", name),
+            ref=partial(reference, "ref"),
+            source=partial(reference, "source"),
             config=configure,
         )
-        if not (sql := without_terminator(text, self.dialect)):
+        if not (sql := self.dialect.without_terminator(text)):
             raise UsageError(f"{node.file}: the model is empty. It must be one SELECT.")
         return sql
 
@@ -143,7 +169,7 @@ class Graph:
         except UsageError as error:
             raise UsageError(f"{node.place}: {error}") from None
         suffixes = [
-            *(PUBLIC_SUFFIXES if node.kind == "regression" else ()),
+            *(REQUIRED_SUFFIXES if node.kind == "regression" else ()),
             *["rejects", "valid"] * node.quarantines,
         ]
         taken = {name.lower(): maker for name, maker in self._makers.items()}
@@ -155,7 +181,20 @@ class Graph:
             self._makers[name] = node
         self.nodes[node.name] = node
 
-    def _maker(self, method: str, name: str) -> Node:
+    def _add_optional_tables(self, regression: Node) -> None:
+        """They give way to a node of the same name."""
+        taken = {name.lower() for name in self._makers}
+        for name in (f"{regression.name}_{suffix}" for suffix in PUBLIC_SUFFIXES):
+            if name.lower() not in taken:
+                self._makers[name] = regression
+
+    def _maker(self, method: str, arguments: Sequence[str]) -> Node:
+        if len(arguments) != 1:
+            raise UsageError(
+                f'Unlike dbt\'s, {method} takes one name, as in {method}("sales"). A table of another schema is '
+                "declared under sources in r2pipe.yml, as sales: {table: raw.sales}."
+            )
+        name = arguments[0]
         names = [each for each, node in self._makers.items() if method != "source" or node.kind == "source"]
         if name not in names:
             raise UsageError(
@@ -168,25 +207,27 @@ class Graph:
         return maker
 
     def _link(self, node: Node) -> None:
+        section = "residuals" if node.name in self.config.settings.residuals else f"{node.kind}s"
+
         def at(key: str) -> str:
-            return node.place if node.kind == "model" else self.config.at(f"{node.kind}s", node.name, key)
+            return node.place if node.kind == "model" else self.config.at(section, node.name, key)
 
         wanted = []
         if node.is_python:
             found = user_code.references(node.code, node.place)
-            wanted = [(method, name, f"{node.place}, line {line}") for method, name, line in found]
+            wanted = [(method, names, f"{node.place}, line {line}") for method, names, line in found]
         elif node.kind == "model":
             self.model_sql(node)
         elif node.kind != "source":
-            wanted = [("from", node.settings.source, at("from"))]
+            wanted = [("from", [node.settings.source], at("from"))]
         if node.kind == "prediction":
             if (name := node.settings.regression) not in (regressions := self.config.settings.regressions):
                 raise UsageError(f'{at("regression")}: no regression "{name}". {suggest(name, regressions)}')
             node.needs.add(name)
         place = ""
         try:
-            for method, name, place in wanted:  # noqa: B007
-                node.needs.add(self._maker(method, name).name)
+            for method, names, place in wanted:  # noqa: B007
+                node.needs.add(self._maker(method, names).name)
             if reference := getattr(node.settings, "contract", None):
                 place = at("schema")
                 node.contract = as_schema(user_code.load_schema(reference, self.config.folder))

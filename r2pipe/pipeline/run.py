@@ -1,159 +1,184 @@
-"""Runs the nodes in order. A failed node skips what depends on it, and the others go on."""
+"""Runs a build's chains in order. A failed chain publishes nothing, and the unrelated ones go on."""
 
-import json
 import logging
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from polars.exceptions import PanicException
 
-from r2pipe.engines import connect
 from r2pipe.engines.base import Engine
-from r2pipe.errors import R2PipeError, first_line
-from r2pipe.pipeline.export import export
+from r2pipe.errors import BuildError, R2PipeError, first_line
+from r2pipe.pipeline.chains import Chain, Plan
+from r2pipe.pipeline.export import Export
 from r2pipe.pipeline.graph import Graph, Node
-from r2pipe.pipeline.steps import Outcome, Step, spec_of
-from r2pipe.results import new_run_id, now
+from r2pipe.pipeline.outcomes import NodeResult, Status, closing
+from r2pipe.pipeline.screening import put_for
+from r2pipe.pipeline.staging import Staging
+from r2pipe.pipeline.steps import Orders, Step
 from r2pipe.store import runs
-from r2pipe.writing import replacing
 
 log = logging.getLogger("r2pipe")
 
-RESULTS_FILE = "target/run_results.json"
 
-Status = Literal["success", "warn", "error", "skipped"]
-
-
-@dataclass(frozen=True)
-class NodeResult:
-    name: str
-    kind: str
-    status: Status
-    message: str
-    seconds: float = 0.0
-    run_id: str | None = None
-
-    @property
-    def failed(self) -> bool:
-        return self.status in ("error", "skipped")
+class _NodeFailedError(Exception):
+    """Undoes a chain. The node's own result says why."""
 
 
 class Build:
-    def __init__(self, graph: Graph, nodes: Sequence[Node]) -> None:
-        self._graph, self._nodes = graph, nodes
-        self._redact = graph.config.templating.secrets.redact
-        self._started_at = now()
-        self._width = max((len(node.name) for node in nodes), default=0)
-        self.results: list[NodeResult] = []
+    def __init__(self, graph: Graph, engine: Engine, orders: Orders, results: list[NodeResult]) -> None:
+        """Each node's result is added to `results` once it is certain."""
+        self._graph, self._engine, self._orders, self._results = graph, engine, orders, results
+        config = graph.config
+        self._redact = config.templating.secrets.redact
+        objects = engine.publisher.objects(config.settings.target_schema)
+        runs.read_runs(engine, config.settings.target_schema, objects)  # A newer format is refused here.
+        self._plan = Plan(graph, objects, orders.restore)
+        folder = config.settings.export
+        self._export = Export(graph, engine, config.folder / Path(folder).expanduser()) if folder else None
+        self._width = max(map(len, graph.nodes), default=0)
+        # The nodes of commits that began, and were not seen to end.
+        self._in_doubt: list[Node] = []
 
-    def run(self) -> None:
-        config, complete = self._graph.config, False
+    def run(self, selected: Sequence[Node]) -> None:
+        """Raises BuildError if a node fails."""
+        chains = self._plan.chains(selected)
+        nodes = [node for chain in chains for node in chain.nodes]
         try:
-            # On DuckDB this holds the file's lock throughout, so two builds take turns.
-            with connect(config.database, config.settings, write=True) as engine:
-                runs.read_runs(
-                    engine, schema := config.settings.target_schema, engine.publisher.objects(schema)
-                )
-                for node in self._nodes:
-                    self._report(self._run_node(engine, node))
-                if folder := config.settings.export:
-                    self._report(self._export(engine, config.folder / Path(folder).expanduser()))
-            complete = True
-        finally:
-            self._write_results(complete)
-
-    def _run_node(self, engine: Engine, node: Node) -> NodeResult:
-        outcome, started = Outcome(), time.perf_counter()
-        status: Status
-        if blockers := [
-            result.name for result in self.results if result.failed and result.name in node.needs
-        ]:
-            status, message = "skipped", f"needs {', '.join(blockers)}"
-        elif error := _attempt(engine, Step(self._graph, engine, node, outcome).run, outcome.warnings):
-            status, message = "error", error
-        else:
-            status = "warn" if outcome.warnings else "success"
-            message = "; ".join([outcome.message, *outcome.warnings])
-        run_id = outcome.results.run_id if outcome.results else None
-        if node.kind == "regression" and status in ("error", "skipped"):
-            run_id = self._log_failure(engine, node, outcome, message)
-        return NodeResult(
-            node.name, node.kind, status, self._redact(message), time.perf_counter() - started, run_id
-        )
-
-    def _log_failure(self, engine: Engine, node: Node, outcome: Outcome, message: str) -> str | None:
-        causes = [
-            f"{result.name} failed: {result.message}"
-            for result in self.results
-            if result.status == "error" and node in self._graph.select(f"{result.name}+")
-        ]
-        values = {
-            "run_id": new_run_id(),
-            "started_at": self._started_at,
-            "spec": runs.describe_spec(spec_of(node), self._redact),
-        }
-        if outcome.results:
-            values = runs.describe_run(outcome.results, self._redact)
-        with suppress(R2PipeError), engine.scope():  # The database may be what failed.
-            runs.log_failure(
-                engine, self._graph.target(node.name), self._redact("; ".join(causes) or message), **values
+            for chain in chains:
+                self._run_chain(chain)
+        except KeyboardInterrupt:
+            if self._in_doubt:
+                self._finish_export()
+            log.warning("Interrupted. %s", closing(self._plan, nodes, self._results, self._in_doubt))
+            raise
+        self._finish_export()
+        if failed := ", ".join(result.name for result in self._results if result.status == "error"):
+            what = "rollback" if self._orders.restore else "build"
+            raise BuildError(
+                f"The {what} failed at {failed}. {closing(self._plan, nodes, self._results, self._in_doubt)}",
+                self._results,
             )
-            return str(values["run_id"])
-        return None
+        log.info("%s", closing(self._plan, nodes, self._results, self._in_doubt))
 
-    def _export(self, engine: Engine, folder: Path) -> NodeResult:
+    def _run_chain(self, chain: Chain) -> None:
+        staging = Staging(self._graph, self._engine, chain)
+        steps = [Step(self._graph, self._engine, staging, self._orders, node) for node in chain.nodes]
+        done: dict[str, NodeResult] = {}
+        failed = {result.name for result in self._results if result.failed}
+        blockers = {each.name for node in chain.nodes for each in self._plan.inputs(node)} & failed
+        if not blockers and (error := _attempt(lambda: self._publish(chain, staging, steps, done))):
+            # What fails outside a node is the export or the commit, and counts against the chain's first.
+            if not any(result.failed for result in done.values()):
+                first = chain.nodes[0]
+                done[first.name] = NodeResult(first.name, first.kind, "error", error)
+            blockers = {name for name, result in done.items() if result.failed}
+        for step in steps:
+            result = done.get(step.node.name)
+            if blockers and not (result and result.failed):
+                result = self._held_back(step.node, blockers, result)
+            assert result is not None
+            self._report(self._after_failure(chain, step, result, done.values()) if result.failed else result)
+
+    def _publish(
+        self, chain: Chain, staging: Staging, steps: list[Step], done: dict[str, NodeResult]
+    ) -> None:
+        export = self._export if chain.regressions else None
+        with self._engine.scope(), export.new_set() if export else nullcontext() as folder, staging:
+            for step in steps:
+                if chain.regressions and step.node.kind != "regression":
+                    staging.begin()  # Or another build could publish a run after this node has read the last.
+                done[step.node.name] = result = _run_step(step)
+                if result.failed:
+                    raise _NodeFailedError
+            staging.flush()
+            if export and folder:
+                export.write(folder, chain.nodes, staging)
+            self._in_doubt += chain.nodes
+        del self._in_doubt[-len(chain.nodes) :]
+        if export:
+            export.mark_done(chain.nodes)
+
+    def _held_back(self, node: Node, blockers: set[str], result: NodeResult | None) -> NodeResult:
+        if needed := sorted(blockers & {each.name for each in self._plan.inputs(node)}):
+            message = f"needs {', '.join(needed)}"
+        else:
+            message = f"held back, as its chain needs {', '.join(sorted(blockers))}"
+        return NodeResult(node.name, node.kind, "skipped", message, result.seconds if result else 0.0)
+
+    def _after_failure(
+        self, chain: Chain, step: Step, result: NodeResult, others: Iterable[NodeResult]
+    ) -> NodeResult:
+        node, engine = step.node, self._engine
+        if node.kind == "model" and node.settings.can_fail and self._plan.shows_its_input(node):
+            # It was built as a view before it had tests, and has no good rows to go back to.
+            nothing = f"SELECT * FROM (\n{self._graph.model_sql(node)}\n) AS untested WHERE false"
+            with suppress(R2PipeError):
+                put_for(step.target, engine, "view", step.target, nothing, f"Built from {node.place}.")
+                return replace(result, message=f"{result.message} Its view shows no rows until it passes.")
+        if node.kind != "regression" or self._orders.restore:
+            return result
+        related = {each.name for each in self._graph.select([f"+{each.name}" for each in chain.nodes])}
+        causes = [
+            f"{each.name} failed: {each.message}"
+            for each in {each.name: each for each in [*others, *self._results]}.values()
+            if each.status == "error" and each.name in related - {node.name}
+        ]
+        return replace(result, run_id=step.regression.log_failure("; ".join(causes) or result.message))
+
+    def _finish_export(self) -> None:
+        if not (export := self._export):
+            return
         started, files = time.perf_counter(), []
-        error = _attempt(engine, lambda: files.append(export(self._graph, engine, folder)), [])
-        message = self._redact(error or f"{files[0]} files in {folder / 'current'}")
-        return NodeResult(
-            "export", "export", "error" if error else "success", message, time.perf_counter() - started
+        logs_changed = any(result.failed for result in self._results)
+        error = _attempt(lambda: files.append(export.finish(logs_changed=logs_changed)))
+        message = error or f"{files[0]} files in {export.current}"
+        self._report(
+            NodeResult(
+                "export", "export", "error" if error else "success", message, time.perf_counter() - started
+            )
         )
 
     def _report(self, result: NodeResult) -> None:
-        self.results.append(result)
+        self._results.append(result := replace(result, message=self._redact(result.message)))
         label = "ok" if result.status == "success" else result.status.upper()
-        level = logging.INFO if result.status == "success" else logging.WARNING
         log.log(
-            level,
+            logging.INFO if result.status == "success" else logging.WARNING,
             "%s",
             f"{label:7} {result.kind:10} {result.name:{self._width}} {result.seconds:5.1f} s  "
             f"{result.message}",
         )
 
-    def _write_results(self, complete: bool) -> None:
-        succeeded = complete and not any(result.failed for result in self.results)
-        record = {
-            "status": "success" if succeeded else "failed",
-            "started_at": f"{self._started_at.isoformat()}Z",
-            "finished_at": f"{now().isoformat()}Z",
-            "results": [asdict(result) for result in self.results],
-        }
-        with replacing(self._graph.config.folder / RESULTS_FILE) as draft:
-            draft.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
-
-def _attempt(engine: Engine, work: Callable[[], None], warnings: list[str]) -> str | None:
-    """Do the work, and return what went wrong, if anything. What it logs goes to `warnings` instead."""
+def _run_step(step: Step) -> NodeResult:
+    outcome, started = step.outcome, time.perf_counter()
 
     def divert(record: logging.LogRecord) -> bool:
         if record.levelno == logging.WARNING:
-            warnings.append(record.getMessage())
+            outcome.warnings.append(record.getMessage())
         return record.levelno != logging.WARNING
 
     log.addFilter(divert)
     try:
-        with engine.scope():
-            work()
+        error = _attempt(step.run)
+    finally:
+        log.removeFilter(divert)
+    status: Status = "error" if error else "warn" if outcome.warnings else "success"
+    message = error or "; ".join([outcome.message, *outcome.warnings])
+    run_id = outcome.results.run_id if outcome.results else None
+    return NodeResult(step.node.name, step.node.kind, status, message, time.perf_counter() - started, run_id)
+
+
+def _attempt(work: Callable[[], None]) -> str | None:
+    """Do the work, and return what went wrong, if anything."""
+    try:
+        work()
     except R2PipeError as error:
         return str(error)
     except (Exception, PanicException) as error:  # A user's check, or a full disk, can raise anything.
         log.debug("%s", "".join(traceback.format_exception(error)))
         return f"{type(error).__name__}: {first_line(error)}"
-    finally:
-        log.removeFilter(divert)
     return None

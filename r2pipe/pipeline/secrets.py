@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from urllib.parse import quote, quote_plus
 
 from r2pipe.errors import R2PipeError, UsageError
+from r2pipe.store.runs import HIDDEN
 
 # A value shorter than this, such as 2 or "eu", is no secret, and hiding it would garble every message.
 SHORTEST = 4
@@ -45,7 +46,7 @@ class Secrets(logging.Filter):
             )
             if len(value) > TOKEN:
                 pattern += rf"|{re.escape(value[: TOKEN // 2])}[^\s'\"]*"
-            text = re.sub(pattern, "***", text, flags=re.IGNORECASE)
+            text = re.sub(pattern, HIDDEN, text, flags=re.IGNORECASE)
         return text
 
     def filter(self, record: logging.LogRecord) -> bool:

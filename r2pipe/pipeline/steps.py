@@ -1,39 +1,38 @@
-"""What running each kind of node does: stage, audit, publish."""
+"""What running each kind of node does: compute, test, and write to the chain's staging."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Literal
 
 import polars as pl
 
-from r2pipe.engines.base import Engine
+from r2pipe.engines.base import Engine, Name
 from r2pipe.errors import DataError, EngineError, first_line
-from r2pipe.fitting import fit_rows
 from r2pipe.origin import Origin
 from r2pipe.pipeline import user_code
-from r2pipe.pipeline.data_tests import audit_regression, audit_rows
+from r2pipe.pipeline.data_tests import check_rows, failures, require_passed
 from r2pipe.pipeline.file_sources import as_declared, read_source
 from r2pipe.pipeline.graph import Graph, Node
-from r2pipe.pipeline.quarantine import quarantine
+from r2pipe.pipeline.regression import Outcome, RegressionRun
+from r2pipe.pipeline.screening import put_for, screened
+from r2pipe.pipeline.staging import Staging
 from r2pipe.results import Results
-from r2pipe.sources.contracts import Audit
 from r2pipe.sources.frames import for_sql
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.tables import open_table
-from r2pipe.spec import Spec
-from r2pipe.store import predictions, runs
-from r2pipe.store.ownership import replace_relation
-from r2pipe.store.publish import publish, require_fitted
+from r2pipe.store import predictions
+from r2pipe.store.previews import PREVIEWED, preview
+from r2pipe.store.publish import publish
 from r2pipe.store.stored import Stored
-from r2pipe.terms import binding
 
 
-@dataclass
-class Outcome:
-    """Filled in as a node runs, so that a failure can tell how far it got."""
+@dataclass(frozen=True)
+class Orders:
+    """The regressions to `accept` in spite of the tests against their published run, and the runs to `restore`."""
 
-    message: str = ""
-    warnings: list[str] = field(default_factory=list)
-    results: Results | None = None
+    accept: Collection[str] = ()
+    restore: Mapping[str, Results] = field(default_factory=dict)
 
 
 class Context:
@@ -55,8 +54,19 @@ class Context:
 class Step:
     graph: Graph
     engine: Engine
+    staging: Staging
+    orders: Orders
     node: Node
-    outcome: Outcome
+    outcome: Outcome = field(default_factory=Outcome)
+
+    @property
+    def target(self) -> Name:
+        return self.graph.target(self.node.name)
+
+    @cached_property
+    def regression(self) -> RegressionRun:
+        redact = self.graph.config.templating.secrets.redact
+        return RegressionRun(self.engine, self.target, self.node.settings, self.outcome, redact)
 
     def run(self) -> None:
         {
@@ -67,33 +77,32 @@ class Step:
         }[self.node.kind]()
 
     def open(self, name: str) -> Rows:
-        return replace(open_table(self.engine, self.graph.relation(name)), label=f'"{name}"')
+        return replace(open_table(self.engine, self.staging.relation(name)), label=f'"{name}"')
 
     def _source(self) -> None:
-        settings = self.node.settings
-        if settings.path:
-            rows = self._checked(read_source(self.graph, self.node, self.engine))
-            self._store(as_declared(rows, self.node.contract), self.node.name)
-        elif self.node.quarantines:
-            self._store(self._checked(open_table(self.engine, settings.table)), f"{self.node.name}_valid")
+        node, table = self.node, self.node.settings.table
+        if node.settings.path:
+            rows = self._screened(read_source(self.graph, node, self.engine))
+            self._store(as_declared(rows, node.contract), node.name)
+        elif node.is_table:
+            self._store(self._screened(open_table(self.engine, table)), f"{node.name}_valid")
         else:
-            self.outcome.warnings += audit_rows(
-                settings.tests, self._checked(open_table(self.engine, settings.table))
-            )
-            self.outcome.message = f"table {settings.table}"
+            self._test(self._screened(open_table(self.engine, table)))
+            self.outcome.message = f"table {table}"
 
     def _sql_model(self) -> None:
-        engine, node, sql = self.engine, self.node, self.graph.model_sql(self.node)
+        engine, node, settings = self.engine, self.node, self.node.settings
         try:
-            rows = Rows.of(engine, engine.view(sql), f'"{node.name}"', stable=False)
+            view = engine.view(self.graph.model_sql(node, self.staging.relation))
+            rows = Rows.of(engine, view, f'"{node.name}"', stable=False)
         except EngineError as error:
             raise DataError(f"{node.file}: {error}") from error
-        if node.settings.materialized == "table" or node.quarantines:
-            audited = node.contract or node.settings.tests
-            self._store(self._checked(rows.stabilized() if audited else rows), node.name)
+        if node.is_table:
+            audited = node.contract or settings.tests or not engine.dialect.has_transactions
+            self._store(self._screened(rows.stabilized() if audited else rows), node.name)
             return
-        self.outcome.warnings += audit_rows(node.settings.tests, self._checked(rows))
-        self._replace("view", node.name, sql)
+        self._test(rows)
+        self._write("view", node.name, self.graph.model_sql(node), rows)
         self.outcome.message = "view"
 
     def _python_model(self) -> None:
@@ -111,75 +120,64 @@ class Step:
             raise DataError(
                 f"{file}, line {line}: the frame that it returns cannot be computed: {first_line(error)}"
             ) from error
-        self._store(self._checked(Rows.of(self.engine, relation, f'"{self.node.name}"')), self.node.name)
+        self._store(self._screened(Rows.of(self.engine, relation, f'"{self.node.name}"')), self.node.name)
 
     def _regression(self) -> None:
-        engine, settings, config = self.engine, self.node.settings, self.graph.config
-        rows, spec = self.open(settings.source), spec_of(self.node)
-        binding.needs_of(spec)(list(rows.types))
-        if self.node.contract:
-            rows = self._checked(rows.stabilized())
-        with engine.snapshot():
-            origin = Origin(self.graph.relation(settings.source), engine)
-            results = self.outcome.results = fit_rows(rows, spec, origin)
-        require_fitted(results)
-        self.outcome.warnings += audit_regression(settings.tests, results)
-        keep_runs = settings.keep_runs or config.settings.keep_runs
-        publish(
-            engine,
-            self.graph.target(self.node.name),
-            results,
-            keep_runs=keep_runs,
-            logged=runs.describe_run(results, config.templating.secrets.redact),
-        )
-        warned = (results.summary["n_warnings"] > 0).sum()
-        self.outcome.message += f"{results.n_fitted:,} of {results.summary.height:,} groups fitted"
-        self.outcome.message += f", {warned:,} with warnings" if warned else ""
+        engine, name, run = self.engine, self.node.name, self.regression
+        reserved = [each.lower() for each in self.graph.nodes]
+        if results := self.orders.restore.get(name):
+            self.outcome.results, self.outcome.message = results, f"back to run {results.run_id}"
+            action = partial(publish, engine, self.target, results, action="rollback", reserved=reserved)
+        else:
+            rows = self.open(source := self.node.settings.source)
+            if self.staging.in_transaction:  # There the fit gets no snapshot of its own, so it needs a copy.
+                rows = replace(rows, stable=False)
+            results = run.fit(rows, self.node.contract, Origin(self.graph.relation(source), engine))
+            self.staging.begin()
+            run.test(results, accept=name in self.orders.accept, how_to_accept=f"build with --accept {name}")
+            action = partial(run.publish, results, self.graph.config.settings.keep_runs, reserved)
+        self.staging.results[name] = results
+        previews = {
+            table: partial(preview, engine, self.target, results, suffix)
+            for suffix in PREVIEWED
+            if (table := f"{name}_{suffix}") in self.graph.made_by(self.node)
+        }
+        self.staging.write(action, previews)
 
     def _prediction(self) -> None:
-        settings = self.node.settings
-        results = Stored.of(self.engine, self.graph.target(settings.regression)).read()
-        staged, statuses = predictions.stage(results, self.open(settings.source), settings.on_extrapolation)
+        engine, settings = self.engine, self.node.settings
+        results = self.staging.results.get(settings.regression)
+        results = results or Stored.of(engine, self.graph.target(settings.regression)).read()
+        staged, statuses = predictions.stage(
+            results, self.open(settings.source), settings.on_extrapolation, residuals=settings.with_residuals
+        )
         if not statuses:
             raise DataError(f'There are no rows in "{settings.source}", so there is nothing to score.')
-        self.outcome.warnings += audit_rows(settings.tests, staged, statuses)
-        predictions.publish_predictions(staged, self.graph.target(self.node.name))
+        self._test(staged, statuses)
+        action = partial(predictions.publish_predictions, staged, self.target)
+        self.staging.write(action, {self.node.name: partial(engine.translate, staged.select)})
         self.outcome.message = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
 
-    def _checked(self, rows: Rows) -> Rows:
-        """The rows that satisfy the node's contract. The others fail it, or go to its rejects table."""
-        if not self.node.contract:
-            return rows
-        if not self.node.quarantines:
-            Audit(rows, self.node.contract).require_valid()
-            return rows
-        parted, name = quarantine(rows, self.node.contract), f"{self.node.name}_rejects"
-        self._replace("table", name, self.engine.translate(parted.rejects))
-        broken = "; ".join(map(str, parted.breaches))
-        if parted.none_valid:
-            raise DataError(f"Every row was quarantined in {name}: {broken}.")
-        if broken:
-            self.outcome.warnings.append(f"quarantined in {name}: {broken}")
-        return parted.valid
+    def _screened(self, rows: Rows) -> Rows:
+        return screened(rows, self.node.contract, self.node.settings, self.target, self.outcome.warnings)
+
+    def _test(self, rows: Rows, statuses: Mapping[str, int] = {}) -> None:
+        tests = self.node.settings.tests
+        if self.orders.restore:
+            # An older run knows fewer of today's rows, which must not stand in the way of going back to it.
+            tests = [test if test.expect else test.model_copy(update={"severity": "warn"}) for test in tests]
+        self.outcome.warnings += require_passed(
+            failures(tests, lambda test: check_rows(test, rows, statuses))
+        )
 
     def _store(self, rows: Rows, name: str) -> None:
-        self.outcome.warnings += audit_rows(self.node.settings.tests, rows)
-        self._replace("table", name, self.engine.translate(rows.select))
-        count = self.engine.value(f"SELECT count(*) AS n FROM {self.graph.target(name).sql}")
-        self.outcome.message = f"{count:,} rows"
+        self._test(rows)
+        self._write("table", name, self.engine.translate(rows.select), rows)
+        written = self.engine.publisher.relation(self.graph.target(name))
+        written = rows.relation if self.staging.is_previewed(name) else written
+        self.outcome.message = f"{self.engine.value(f'SELECT count(*) AS n FROM {written}'):,} rows"
 
-    def _replace(self, kind: Literal["table", "view"], name: str, native: str) -> None:
-        target = self.graph.target(name)
-        with self.engine.publisher.transaction(target):
-            replace_relation(
-                self.engine,
-                kind,
-                target,
-                native,
-                f"Built from {self.node.place}.",
-                f"project node {self.node.name.lower()}",
-            )
-
-
-def spec_of(node: Node) -> Spec:
-    return Spec.model_validate(node.settings.model_dump(include=set(Spec.model_fields)))
+    def _write(self, kind: Literal["table", "view"], name: str, native: str, rows: Rows) -> None:
+        comment = f"Built from {self.node.place}."
+        action = partial(put_for, self.target, self.engine, kind, self.graph.target(name), native, comment)
+        self.staging.write(action, {name: partial(self.engine.translate, rows.select)})

@@ -69,8 +69,8 @@ def load_schema(reference: str, folder: Path) -> Any:
     return members[name]
 
 
-def references(code: str, file: str) -> list[tuple[str, str, int]]:
-    """Each ctx.ref or ctx.source call as (method, name, line). As in dbt, they are found without running it."""
+def references(code: str, file: str) -> list[tuple[str, list[str], int]]:
+    """Each ctx.ref or ctx.source call as (method, arguments, line). As in dbt, they are found without running it."""
     try:
         tree = ast.parse(code)
     except SyntaxError as error:
@@ -78,18 +78,19 @@ def references(code: str, file: str) -> list[tuple[str, str, int]]:
     models = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "model"]
     if not models or len(models[0].args.args) != 1:
         raise UsageError(f"{file}: a Python model needs a function `def model(ctx)`.")
-    found: list[tuple[str, str, int]] = []
+    found: list[tuple[str, list[str], int]] = []
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Attribute(ast.Name(owner), "ref" | "source" as method), arguments) if (
                 owner == models[0].args.args[0].arg
             ):
-                if not (arguments and isinstance(arguments[0], ast.Constant)):
+                names = [str(each.value) for each in arguments if isinstance(each, ast.Constant)]
+                if not names or len(names) < len(arguments):
                     raise UsageError(
                         f"{file}, line {node.lineno}: {method} takes a literal name, so that the order "
                         "is known."
                     )
-                found.append((method, str(arguments[0].value), node.lineno))
+                found.append((method, names, node.lineno))
     return found
 
 

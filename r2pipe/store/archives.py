@@ -8,13 +8,11 @@ from itertools import takewhile
 
 import polars as pl
 
-from r2pipe.columns import fold
 from r2pipe.engines.base import Engine, Existing, Name
 from r2pipe.results import Results
 from r2pipe.schemas.results import RESULT_TABLES
 from r2pipe.sources.frames import for_sql
 from r2pipe.store.ownership import claim, marked, regression
-from r2pipe.store.runs import RUNS
 from r2pipe.templates import quote_name, quote_text
 
 # The tables for people to read. The others are for scoring, and call their group columns g0, g1 and so on.
@@ -43,17 +41,9 @@ def _declared(column: str) -> str:
     return re.sub("(_result)+$", "", column)
 
 
-def _result_names(suffix: str, keys: Iterable[str]) -> dict[str, str]:
-    """Each result column's name beside these group columns."""
-    taken, names = set(map(fold, keys)), {}
-    for declared in RESULT_TABLES[suffix].dtypes():
-        names[declared] = declared
-        while names[declared] in taken:
-            names[declared] += "_result"
-    return names
-
-
-def _split(suffix: str, columns: Iterable[str], keys: Collection[str]) -> tuple[list[str], dict[str, str]]:
+def split_columns(
+    suffix: str, columns: Iterable[str], keys: Collection[str]
+) -> tuple[list[str], dict[str, str]]:
     """A stored table's group columns, and its result columns by their names in the schema."""
     columns = [column for column in columns if column != POSITION]
     leading = list(
@@ -62,15 +52,17 @@ def _split(suffix: str, columns: Iterable[str], keys: Collection[str]) -> tuple[
     return leading, {_declared(column): column for column in columns[len(leading) :]}
 
 
-def uploaded(engine: Engine, results: Results, suffix: str, *, numbered: bool = False) -> str:
+def uploaded(
+    engine: Engine, results: Results, suffix: str, *, rows: bool = True, numbered: bool = False
+) -> str:
     """A query for one of a run's tables, read from memory."""
-    frame = for_sql(results.tables[suffix])
-    if numbered:
-        frame = frame.with_row_index(POSITION).cast({POSITION: pl.Int64})
+    frame = for_sql(results.tables[suffix] if rows else results.tables[suffix].clear())
     uuids = []  # Arrow carries them as text.
     if engine.dialect.has_uuid and suffix in READABLE:
-        keys, _ = _split(suffix, frame.columns, results.design.key_names)
+        keys, _ = split_columns(suffix, frame.columns, results.design.key_names)
         uuids = [key.name for key in results.design.keys if key.column.type == "UUID" and key.name in keys]
+    if numbered:
+        frame = frame.with_row_index(POSITION).cast({POSITION: pl.Int64})
     columns = (
         f"CAST({quote_name(column)} AS UUID) AS {quote_name(column)}"
         if column in uuids
@@ -78,6 +70,12 @@ def uploaded(engine: Engine, results: Results, suffix: str, *, numbered: bool = 
         for column in frame.columns
     )
     return f"SELECT {', '.join(columns)} FROM {engine.upload(frame)}"
+
+
+def no_rows(engine: Engine, results: Results, suffix: str) -> str:
+    """A query with a table's columns that reads nothing, so that a view can be made of it."""
+    types = engine.describe(uploaded(engine, results, suffix))
+    return engine.render("store/history", parts={}, types=types)
 
 
 @dataclass(frozen=True)
@@ -98,11 +96,11 @@ class Archives:
         return self.table(suffix, layout).base in self.objects
 
     def append(self, results: Results, layout: str) -> "Archives":
-        """Store a run. Returns the archives as they then are."""
+        """Store a run's tables that have rows. Returns the archives as they then are."""
         publisher, owner, created = self.engine.publisher, regression(self.name), {}
         for suffix, frame in results.tables.items():
             claim(self.objects, [table := self.table(suffix, layout)], owner)
-            if frame.is_empty() and self.has(suffix, layout):
+            if frame.is_empty():
                 continue
             select = uploaded(self.engine, results, suffix, numbered=True)
             if not self.has(suffix, layout):
@@ -111,8 +109,7 @@ class Archives:
                 created[table.base] = Existing("table", comment)
             elif not self.engine.dialect.has_transactions:
                 publisher.delete_run(table, results.run_id)  # What a killed attempt may have left.
-            if frame.height:
-                publisher.append(table, select)
+            publisher.append(table, select)
         return Archives(self.engine, self.name, {**self.objects, **created})
 
     def delete(self, run_id: str, layout: str) -> None:
@@ -125,51 +122,21 @@ class Archives:
         return f"SELECT {listed} FROM {self.relation(suffix, layout)} WHERE run_id = {quote_text(run_id)}"
 
     def read(self, run_id: str, layout: str, keys: Sequence[str]) -> list[pl.DataFrame]:
-        """A run's tables. Columns that are newer than the run are NULL, and tables that are newer are empty."""
+        """A run's tables. Columns that are newer than the run are NULL, and tables without an archive are empty."""
         tables: dict[str, pl.DataFrame] = {}
         for suffix, schema in RESULT_TABLES.items():
             if self.has(suffix, layout):
                 found = self.engine.query(self.select(suffix, run_id, layout)).sort(POSITION)
             else:
                 found = tables["summary" if suffix in READABLE else "model"][:0, : len(keys)]
-            leading, stored = _split(suffix, found.columns, keys)
+            leading, stored = split_columns(suffix, found.columns, keys)
             columns = (
                 found[stored[declared]].alias(name)
                 if declared in stored
                 else pl.Series(name, dtype=schema.dtypes()[declared]).extend_constant(None, found.height)
-                for declared, name in _result_names(suffix, leading).items()
+                for declared, name in schema.names(leading).items()
             )
             tables[suffix] = pl.DataFrame([*(found[key] for key in leading), *columns])
+        # Format 1 has each group's sigma in the summary alone.
+        tables["model"] = tables["model"].with_columns(pl.col("sigma").fill_null(tables["summary"]["sigma"]))
         return list(tables.values())
-
-    def history(self, suffix: str, layouts: Mapping[str, Sequence[str]]) -> tuple[str, list[str]]:
-        """A query for every stored run of a table, and its columns. `layouts` gives each one's group columns."""
-        engine, schema = self.engine, RESULT_TABLES[suffix]
-        described = {
-            relation: (engine.describe(f"SELECT * FROM {relation}"), keys)
-            for layout, keys in layouts.items()
-            if self.has(suffix, layout) and (relation := self.relation(suffix, layout))
-        }
-        splits = {relation: _split(suffix, types, keys) for relation, (types, keys) in described.items()}
-        all_keys = {key.lower(): key for leading, _ in reversed(splits.values()) for key in leading}
-        names = _result_names(suffix, all_keys)
-        # For each archive, the view's columns that it has, with the names that it has them under.
-        parts = {}
-        for relation, (leading, stored) in splits.items():
-            parts[relation] = {all_keys[key.lower()]: key for key in leading}
-            parts[relation] |= {names[declared]: stored[declared] for declared in names if declared in stored}
-
-        empty = pl.DataFrame(schema={names[declared]: dtype for declared, dtype in schema.dtypes().items()})
-        declared_types = engine.describe(f"SELECT * FROM {engine.upload(empty)}")
-        types = {}
-        for column in [
-            *(c for part in parts.values() for c in part if c not in declared_types),
-            *declared_types,
-        ]:
-            found = {
-                described[relation][0][part[column]] for relation, part in parts.items() if column in part
-            }
-            found = found or {declared_types[column]}
-            types[column] = found.pop() if len(found) == 1 else "VARCHAR"
-        log = None if engine.dialect.has_transactions else engine.publisher.relation(self.name.sibling(RUNS))
-        return engine.render("store/history", parts=parts, types=types, log=log), list(types)

@@ -1,25 +1,33 @@
 """Publishes a run: its archive rows, its log entries, the public tables and the macros, all or nothing."""
 
-import json
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from r2pipe import progress
 from r2pipe.engines.base import Engine, Existing, Name
+from r2pipe.engines.publishing.base import RelationKind
 from r2pipe.errors import DataError
 from r2pipe.results import Results
 from r2pipe.schemas.results import RESULT_TABLES
 from r2pipe.store import runs
-from r2pipe.store.archives import READABLE, Archives, comments, layout_of, uploaded
-from r2pipe.store.macros import R2_SCORE, put_macros
-from r2pipe.store.ownership import SHARED, claim, marked, regression
+from r2pipe.store.archives import READABLE, Archives, comments, layout_of, no_rows, uploaded
+from r2pipe.store.histories import history_query
+from r2pipe.store.macros import put_macros
+from r2pipe.store.ownership import claim, marked, regression
 from r2pipe.store.runs import FORMAT_VERSION, public
 from r2pipe.store.stored import Stored
+from r2pipe.store.wide import wide_query
 
 # Every regression needs these tables. It can do without any other that is empty, if the name is taken.
 _CORE = ("summary", "coefficients", "ranges", "findings", "model")
 REQUIRED_SUFFIXES = [*_CORE, *(f"{suffix}_history" for suffix in _CORE if suffix in READABLE), "predict"]
-PUBLIC_SUFFIXES = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in READABLE), "predict", "residuals"]
+PUBLIC_SUFFIXES = [
+    *RESULT_TABLES,
+    *(f"{suffix}_history" for suffix in READABLE),
+    "wide",
+    "predict",
+    "residuals",
+]
 
 
 def require_fitted(results: Results) -> None:
@@ -52,8 +60,6 @@ def publish(
         stored, run_id = Stored.of(engine, name), results.run_id
         objects = {**dict.fromkeys(reserved, Existing("table", "")), **stored.objects}
         suffixes = _claim(objects, name, results)
-        if engine.publisher.has_macros:
-            claim(objects, [name.sibling(R2_SCORE)], SHARED)
 
         kept, lineage = stored.kept, stored.lineage
         earlier = {run["run_id"]: run for run in stored.successes.iter_rows(named=True)}
@@ -73,10 +79,16 @@ def publish(
                 engine, name, number=number, action=action, run_id=run_id, replaced_run_id=stored.current
             )
 
-        _put_histories(archives, suffixes, [*earlier.values()], run)
+        # A history view is replaced only if it must be, since that waits for its readers.
+        complete = all(
+            public(name, suffix).base in objects for suffix in suffixes if suffix.endswith("_history")
+        )
+        if not complete or len(archives.objects) > len(stored.objects):
+            _put_histories(archives, suffixes, results, [*earlier.values(), run])
         _put_current(archives, suffixes, results, run)
-        if engine.publisher.has_macros:
-            put_macros(engine, name, results, objects)
+        if "wide" in suffixes:
+            _put_wide(engine, name, results)
+        put_macros(engine, name, results, objects)
         if keep_runs:
             # Runs that were rolled back go first, so that there is a good one to go back to.
             others = sorted((each for each in kept if each != run_id), key=lineage.standing.__contains__)
@@ -88,28 +100,20 @@ def _claim(objects: Mapping[str, Existing], name: Name, results: Results) -> lis
     """The suffixes to publish. Raises if one that this run needs belongs to someone else."""
     owner = regression(name)
     used = [suffix for suffix, table in results.tables.items() if table.height]
-    claim(objects, (public(name, suffix) for suffix in [*REQUIRED_SUFFIXES, *used]), owner)
+    needed = [suffix for suffix in [*REQUIRED_SUFFIXES, *used] if suffix != "predict"]  # That is no table.
+    claim(objects, (public(name, suffix) for suffix in needed), owner)
     existing = {suffix: objects.get(public(name, suffix).base) for suffix in PUBLIC_SUFFIXES}
     return [suffix for suffix, found in existing.items() if not found or found.owner == owner]
 
 
 def _put_histories(
-    archives: Archives, suffixes: list[str], earlier: list[dict[str, Any]], run: dict[str, Any]
+    archives: Archives, suffixes: list[str], results: Results, runs: list[dict[str, Any]]
 ) -> None:
     engine, name = archives.engine, archives.name
-    views = {
-        suffix: public(name, f"{suffix}_history") for suffix in READABLE if f"{suffix}_history" in suffixes
-    }
-    known = any(
-        each["layout"] == run["layout"] and each["format_version"] == FORMAT_VERSION for each in earlier
-    )
-    if known and all(view.base in archives.objects for view in views.values()):
-        return
-    designs = {each["layout"]: each["design"] for each in [*earlier, run]}
-    layouts = {layout: [key["name"] for key in json.loads(text)["keys"]] for layout, text in designs.items()}
-    for suffix, view in views.items():
-        select, columns = archives.history(suffix, layouts)
+    for suffix in (suffix for suffix in READABLE if f"{suffix}_history" in suffixes):
+        select, columns = history_query(archives, suffix, runs, results)
         comment = marked(f"Every stored run of {name.base}_{suffix}.", regression(name))
+        view = public(name, f"{suffix}_history")
         engine.publisher.put("view", view, engine.translate(select), comment, comments(suffix, columns))
 
 
@@ -119,17 +123,21 @@ def _put_current(archives: Archives, suffixes: list[str], results: Results, run:
     for suffix, frame in reversed(results.tables.items()):
         if suffix not in suffixes:
             continue
-        # An older format's archives lack columns and tables that the run gained as it was read.
-        archived = run["format_version"] == FORMAT_VERSION
-        select = (
-            archives.select(suffix, results.run_id, run["layout"], frame.columns)
-            if archived
-            else uploaded(engine, results, suffix)
-        )
+        kind: RelationKind = "table" if engine.dialect.has_transactions else "view"
+        if frame.is_empty():
+            select = no_rows(engine, results, suffix)
+        elif run["format_version"] == FORMAT_VERSION:
+            select = archives.select(suffix, results.run_id, run["layout"], frame.columns)
+        else:  # The archive lacks the columns that the run gained as it was read.
+            kind, select = "table", uploaded(engine, results, suffix)
+        comment = marked(RESULT_TABLES[suffix].__doc__ or "", regression(name))
         engine.publisher.put(
-            "view" if archived and not engine.dialect.has_transactions else "table",
-            public(name, suffix),
-            engine.translate(select),
-            marked(RESULT_TABLES[suffix].__doc__ or "", regression(name)),
-            comments(suffix, frame.columns),
+            kind, public(name, suffix), engine.translate(select), comment, comments(suffix, frame.columns)
         )
+
+
+def _put_wide(engine: Engine, name: Name, results: Results) -> None:
+    tables = (engine.publisher.relation(public(name, suffix)) for suffix in ("summary", "coefficients"))
+    native, column_comments = wide_query(engine, results.design, *tables)
+    comment = marked("One row per group, with columns for each numeric term.", regression(name))
+    engine.publisher.put("view", public(name, "wide"), native, comment, column_comments)

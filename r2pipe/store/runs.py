@@ -20,6 +20,8 @@ FORMAT_VERSION = 2
 RUNS, PUBLICATIONS = "r2pipe_runs", "r2pipe_publications"
 LOGS: dict[str, type[Table]] = {RUNS: Runs, PUBLICATIONS: Publications}
 
+# What the log shows in place of a secret.
+HIDDEN = "***"
 Redact = Callable[[str], str]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from r2pipe.engines.base import Engine, Existing, Name
-from r2pipe.errors import StoreError, UsageError, suggest
+from r2pipe.errors import EngineError, StoreError, UsageError, suggest
 from r2pipe.origin import Origin
 from r2pipe.reading import Reading
 from r2pipe.results import Results
@@ -81,11 +82,26 @@ class Stored:
 
     def previous(self, run_id: str | None = None) -> str:
         """The stored run that was published before this one, by default before the published one."""
-        run_id = self._run(run_id)["run_id"]
-        for earlier in self.lineage.before(run_id):
-            if earlier in self.kept:
-                return earlier
-        raise StoreError(f'"{self.name}" has no stored run before {run_id}.')
+        if not (earlier := self.kept_before(run_id := self._run(run_id)["run_id"])):
+            raise StoreError(f'"{self.name}" has no stored run before {run_id}.')
+        return earlier[0]
+
+    def kept_before(self, run_id: str) -> list[str]:
+        return [earlier for earlier in self.lineage.before(run_id) if earlier in self.kept]
+
+    def predictions_of_other_runs(self, run_id: str) -> list[str]:
+        """The tables of predictions, in any schema, that another of this regression's runs made."""
+        publisher, others, found = self.engine.publisher, set(self.successes["run_id"]) - {run_id}, []
+        for schema in publisher.schemas():
+            with suppress(EngineError):  # A schema may be closed to this user.
+                for base, existing in publisher.objects(schema).items():
+                    if existing.owner == f"prediction {base}":
+                        table = Name(base, schema)
+                        # Every row of a table comes from one run.
+                        ids = f"SELECT pred_run_id FROM {publisher.relation(table)} WHERE pred_run_id IS NOT NULL"
+                        if others.intersection(self.engine.query(f"{ids} LIMIT 1").to_series()):
+                            found.append(str(table))
+        return found
 
     def _run(self, run_id: str | None) -> dict[str, Any]:
         name, runs = self.name, self.runs

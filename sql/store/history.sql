@@ -12,7 +12,7 @@ SELECT
     CAST({{ columns[column] | name if column in columns else "NULL" }} AS {{ type }}){{ "," if not loop.last }}
     {% endfor %}
 FROM {{ table }}
-{% if log %}
+{% if log and table != unstored %}
 -- Without transactions, a killed write can leave rows of a run that never reached the log.
 WHERE run_id IN (SELECT run_id FROM {{ log }} WHERE status = 'success')
 {% endif %}

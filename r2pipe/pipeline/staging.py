@@ -1,0 +1,60 @@
+"""Keeps a chain's new results from readers until all of its nodes have passed."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cache
+
+from r2pipe.engines.base import Engine
+from r2pipe.pipeline.chains import Chain
+from r2pipe.pipeline.graph import Graph
+from r2pipe.results import Results
+
+
+class Staging(ExitStack):
+    """What is written inside the block is published as it ends, unless it ends in an exception.
+
+    With transactions, nodes write as they go, and later nodes read what they wrote. Without, the writes wait
+    for `flush`, and later nodes read temporary relations that have the same rows.
+    """
+
+    def __init__(self, graph: Graph, engine: Engine, chain: Chain) -> None:
+        super().__init__()
+        self._graph, self._engine, self._chain = graph, engine, chain
+        self._waiting: list[Callable[[], None]] = []
+        self._previews: dict[str, Callable[[], str]] = {}
+        self.in_transaction = False
+        # The runs that the chain is about to publish, by regression.
+        self.results: dict[str, Results] = {}
+
+    def begin(self) -> None:
+        """From here on, no other build changes the chain."""
+        if self._engine.dialect.has_transactions:
+            self._open()
+
+    def _open(self) -> None:
+        if not self.in_transaction:
+            names = self._chain.regressions or [node.name for node in self._chain.nodes]
+            self.enter_context(self._engine.publisher.transaction(*map(self._graph.target, names)))
+            self.in_transaction = True
+
+    def write(self, action: Callable[[], None], previews: Mapping[str, Callable[[], str]]) -> None:
+        """`previews` gives, for each name that the action publishes, a native query with the same rows."""
+        self.begin()
+        if self.in_transaction:
+            action()
+            return
+        self._waiting.append(action)
+        for name, query in previews.items():
+            self._previews[name] = cache(lambda query=query: self._engine.view(query()))
+
+    def flush(self) -> None:
+        self._open()
+        for action in self._waiting:
+            action()
+
+    def is_previewed(self, name: str) -> bool:
+        return name in self._previews
+
+    def relation(self, name: str) -> str:
+        """What ref(name) reads inside the chain."""
+        return self._previews[name]() if name in self._previews else self._graph.relation(name)
