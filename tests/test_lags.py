@@ -124,13 +124,13 @@ def test_two_rows_at_one_time_are_shown(backend):
         backend.fit(rows, y="diff(v)", x="v", by="g", time="t")
 
 
-def test_uneven_times_are_refused_with_advice_that_works():
+def test_uneven_times_are_refused_with_advice_that_works(backend):
     rows = panel(CALENDARS["weeks"])
     late = pl.duration(days=pl.Series(np.random.default_rng(0).integers(0, 7, rows.height)))
     rows = rows.with_columns(pl.col("t") + late)
     with pytest.raises(r2pipe.DataError, match=r"unevenly spaced .* as in date_trunc\('week', t\)"):
-        r2pipe.fit(rows, **CHANGES)
-    model = r2pipe.fit(rows, **CHANGES | {"time": "date_trunc('week', t)"})
+        backend.fit(rows, **CHANGES)
+    model = backend.fit(rows, **CHANGES | {"time": "date_trunc('week', t)"}, diagnostics=False)
     assert_fits(model, rows, "e_y", ["e_price", "e_spend"])
 
 

@@ -17,6 +17,8 @@ def new_design(rows: Rows, spec: Spec) -> tuple[Design, str]:
     design = bind(spec, binder)
     dates = times.date_columns(design, binder)
     source = aliased_rows(rows, design, binder.columns.values(), spec.holdout)
+    if not rows.from_text:  # A file's reader has asked already.
+        times.refuse_date_numbers(engine, source, design)
     if design.time:
         design = design.model_copy(update={"time": times.checked_time(engine, source, design.time)})
     elif dates:

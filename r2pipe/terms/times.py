@@ -1,4 +1,4 @@
-"""The time of a new fit: found among the columns if it was not named, and checked if it was."""
+"""Times in a new fit: one that was not named is looked for, and those that were are checked."""
 
 import logging
 from collections import Counter
@@ -6,11 +6,14 @@ from collections import Counter
 from r2pipe.columns import TEMPORAL, fold, kind_of
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
+from r2pipe.templates import quote_name
 from r2pipe.terms.binding import Binder
 from r2pipe.terms.design import Design, Term
 
 log = logging.getLogger("r2pipe")
 
+# These settle nearly every column, so that few need a scan.
+_FIRST_ROWS = 100
 # Without an offset, which only some engines would apply.
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?)?$"
 
@@ -57,6 +60,24 @@ def checked_time(engine: Engine, source: str, time: Term) -> Term:
             "or ISO dates such as 2026-01-31 as they are, without a cast."
         )
     return time
+
+
+def refuse_date_numbers(engine: Engine, source: str, design: Design) -> None:
+    """As a number, 20250101 comes 8,870 after 20241231, so its slope would mean nothing."""
+    suspects = [term.columns[0] for term in design.numeric if (term.form, term.kind) == ("column", "integer")]
+    for first in (_FIRST_ROWS, None):
+        if not suspects:
+            return
+        aliases = [column.alias for column in suspects]
+        examples = engine.run("terms/date_numbers", source=source, columns=aliases, first=first).row(
+            0, named=True
+        )
+        suspects = [column for column in suspects if examples[column.alias]]
+    for column in suspects:
+        raise DataError(
+            f'Every value of "{column.name}" could be a date, such as {examples[column.alias]}. If they are dates, '
+            f"convert the column in the source. If they are numbers, write CAST({quote_name(column.name)} AS DOUBLE)."
+        )
 
 
 def _checked_text(engine: Engine, source: str, time: Term) -> Term:

@@ -44,6 +44,6 @@ r2pipe_lagged AS (
 {% macro describe_row(design) %}
 concat_ws(', '
     {%- for column in design.series_columns %}
-    , concat({{ (column.name ~ " = ") | text }}, coalesce(CAST({{ column.alias }} AS VARCHAR), 'NULL'))
+    , concat({{ (column.name ~ " = ") | text }}, coalesce(CAST({{ column.exact }} AS VARCHAR), 'NULL'))
     {%- endfor %})
 {%- endmacro %}
