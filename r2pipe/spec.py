@@ -15,8 +15,6 @@ from r2pipe.settings import Names, Settings, as_list
 from r2pipe.terms.hints import formula_hint
 from r2pipe.terms.spans import parse_span
 
-DEFAULT_HOLDOUT = 0.2
-
 Mode = Literal["null", "flag", "error"]
 StandardErrors = Literal["auto", "classical", "hc1", "hc3"]
 
@@ -152,13 +150,6 @@ class Spec(Settings):
         if self.every is not None and self.window is None:
             raise ValueError("every is the time from one window to the next, so it needs window")
         return self
-
-    @property
-    def holdout_share(self) -> float:
-        """The share of each group to hold out; 0 when there is no holdout or a condition sets it."""
-        if self.holdout is None:
-            return DEFAULT_HOLDOUT if self.time and self.diagnostics else 0.0
-        return 0.0 if isinstance(self.holdout, str) else self.holdout
 
 
 def _margin(amount: object) -> float | str:

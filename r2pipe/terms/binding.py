@@ -1,4 +1,4 @@
-"""Binds a spec to the columns of a source: what the job needs from it, and the design that results."""
+"""Binds users' text to the columns of a source: what a job needs from it, and the terms that result."""
 
 import re
 import sys
@@ -10,13 +10,13 @@ from sqlglot import exp
 from r2pipe.columns import Kind, Needs, Use, find_column, fold, kind_of, match_column
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.engines.translation import mark_condition
-from r2pipe.errors import EngineError, UsageError, suggest
+from r2pipe.errors import EngineError, UsageError
 from r2pipe.schemas.inputs import check_roles
 from r2pipe.schemas.results import RESERVED_NAMES
 from r2pipe.spec import Spec
 from r2pipe.templates import double, quote_name
 from r2pipe.terms import ambiguity, expressions, lags
-from r2pipe.terms.design import Category, Column, Design, Form, Key, Label, Lag, Shift, Term, exact_text
+from r2pipe.terms.design import Column, Design, Form, Key, Label, Lag, Shift, Term, exact_text
 from r2pipe.terms.rewriting import Widening, to_sql
 from r2pipe.units import SECONDS_PER_DAY
 
@@ -244,61 +244,3 @@ def _precision(kind: Kind, reads: Sequence[Lag]) -> float:
     if any(read.column.type == "FLOAT" for read in reads):
         return FLOAT_PRECISION
     return CHANGE_PRECISION if len({read.periods for read in reads}) > 1 else DOUBLE_PRECISION
-
-
-def bind(spec: Spec, binder: Binder) -> Design:
-    """The design, short of what only the rows can tell: levels, a time that is not named, and the calendar."""
-    keys = binder.keys(spec.by)
-    numeric = tuple(binder.term(text, "x") for text in spec.x)
-    categories = tuple(Category(**dict(binder.label(name, "categorical"))) for name in spec.categorical)
-    outcome = binder.term(spec.y, "y")
-    weight = binder.term(spec.weight, "weight") if spec.weight else None
-    time = binder.time(spec.time) if spec.time else None
-    absorb = None if spec.absorb is None else binder.label(spec.absorb, "absorb")
-    cluster = None if spec.cluster is None else binder.label(spec.cluster, "cluster")
-    binder.refuse_ambiguous(spec.where)
-    binder.refuse_ambiguous(spec.holdout)
-
-    if outcome.sql in (term.sql for term in numeric):
-        raise UsageError(f'"{spec.y}" is both y and a term of x, which would fit perfectly and mean nothing.')
-    if len({category.sql for category in categories}) < len(categories):
-        raise UsageError(f"categorical names the same thing twice: {', '.join(spec.categorical)}")
-
-    terms = (*numeric, outcome)
-    plain = {term.columns[0] for term in terms if term.form == "column"}
-    behind = dict.fromkeys(column for term in terms for column in term.current_columns if column not in plain)
-    inputs = [binder.term(column.name, "x") for column in behind if column.kind not in ("text", "other")]
-    _check_margin(spec, numeric)
-    binder.check_types()
-    return Design(
-        spec=spec,
-        keys=keys,
-        outcome=outcome,
-        numeric=numeric,
-        categories=categories,
-        inputs=tuple(inputs),
-        weight=weight,
-        time=time,
-        cluster=cluster,
-        absorb=absorb,
-    )
-
-
-def _check_margin(spec: Spec, terms: Sequence[Term]) -> None:
-    """A margin is for a term, or for a column behind terms, whose range then gives theirs."""
-    names = [term.name for term in terms]
-    behind = [
-        column.name for term in terms for column in term.columns if column.kind not in ("text", "other")
-    ]
-    for name in () if isinstance(spec.margin, str) else spec.margin:
-        if match_column(name, names) is not None:
-            continue
-        if (column := match_column(name, list(dict.fromkeys(behind)))) is None:
-            raise UsageError(
-                f'margin names "{name}", which is not a term of x. {suggest(name, names + behind)}'
-            )
-        for term in terms:
-            if any(lag.column.name == column for lag in term.lags):
-                raise UsageError(
-                    f'margin names "{name}", whose range does not give that of {term.name}. Name the term.'
-                )

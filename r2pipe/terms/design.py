@@ -7,9 +7,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from r2pipe.columns import Kind, fold, kind_of
-from r2pipe.spec import DEFAULT_HOLDOUT, Spec
+from r2pipe.spec import Spec
 from r2pipe.terms.calendar import Calendar
 from r2pipe.terms.spans import Span, parse_span
+
+DEFAULT_HOLDOUT = 0.2
 
 Form = Literal["column", "log", "expression", "dummy"]
 Role = Literal["predictor", "outcome", "time", "input"]
@@ -126,10 +128,6 @@ class Category(Label):
         if "column" not in stored:
             return stored
         return stored | {"type": stored["column"]["type"], "columns": [stored["column"]]}
-
-    @property
-    def column(self) -> Column:
-        return self.columns[0]
 
     def dummy(self, level: Level) -> Term:
         return Term(
