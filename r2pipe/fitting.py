@@ -45,7 +45,7 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
     # The fitted groups: their errors, their windows, and the evidence for the checks.
     scanner, fitted, totals = scanner.take(groups.ok), fitted.take(groups.ok), totals.take(groups.ok)
     residuals = residual_pass(
-        scanner, fitted, totals, checks=spec.diagnostics, sandwich=sandwich_kind(fitted)
+        scanner, fitted, totals, checks=spec.diagnostics, sandwich=sandwich_kind(scanner, fitted)
     )
     isolated = isolated_rows(scanner, fitted, residuals.sums.n_isolated)
     found = errors(scanner, fitted, residuals.scores, isolated.moments)

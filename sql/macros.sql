@@ -10,8 +10,7 @@
 
 {#- A factor that would take over a quarter of the engine's columns stays a list. Appending to it
     makes a copy in memory, where the stored one would be decompressed again for every entry. -#}
-{% macro unpack_basis(k, dialect) %}
-{{ unpack("center", k) }}{{ unpack("remainder", k) }}
+{% macro unpack_factor(k, dialect) %}
 {{- "list_append(factor, %s) AS factor, " % (0.0 | double) if k * (k - 1) // 2 > dialect.max_columns / 4 else unpack("factor", k * (k - 1) // 2) }}
 {%- endmacro %}
 

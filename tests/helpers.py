@@ -37,9 +37,9 @@ class Backend:
 
     def create(self, name, frame):
         with connect(self.connection, Resources(), write=True) as engine:
-            engine.execute_native(f"DROP TABLE IF EXISTS {engine.quoted(Name(name))}")
+            engine.execute_native(f"DROP TABLE IF EXISTS {engine.publisher.native_relation(Name(name))}")
             engine.execute_native(
-                f"CREATE TABLE {engine.quoted(Name(name))} AS SELECT * FROM {engine.upload(frame)}"
+                f"CREATE TABLE {engine.publisher.native_relation(Name(name))} AS SELECT * FROM {engine.upload(frame)}"
             )
         return name
 

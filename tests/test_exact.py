@@ -5,17 +5,18 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_same_results, close, exact_fit, sales, statsmodels_fit
+from helpers import assert_same_results, close, exact_fit, orange_juice, sales, statsmodels_fit
 
 import r2pipe
 from r2pipe.engines.dialects import DUCKDB
 from r2pipe.passes import wide
+from r2pipe.passes.scanner import Scanner
 
 
 @pytest.fixture(params=["SQL", "BLAS"])
 def either_sum(request, monkeypatch):
-    """Both ways of summing the moments, the second in batches that split the groups."""
-    monkeypatch.setattr(wide, "is_faster", lambda *_: request.param == "BLAS")
+    """Both ways of summing products and finding coordinates, the second in batches that split the groups."""
+    monkeypatch.setattr(Scanner, "is_wide", request.param == "BLAS")
     monkeypatch.setattr(wide, "BATCH_VALUES", 200)
 
 
@@ -173,3 +174,32 @@ def test_the_widest_model_allowed_agrees_with_statsmodels():
     expected = statsmodels_fit(rows, "y", x, cov_type="HC3")
     close(model.coefficients["estimate"], expected.params, floor=1e-12)
     close(model.coefficients["std_error"], expected.bse)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"weight": "w", "holdout": 0.3},
+        {"time": "week", "window": 20, "categorical": "season"},
+        {"time": "week", "absorb": "season", "weight": "w"},
+        {"cluster": "week % 7", "absorb": "season", "holdout": "promo > 1"},
+        {"se": "hc1", "pool": True, "intercept": False},
+        {"diagnostics": False, "categorical": "week = 3"},
+    ],
+    ids=str,
+)
+def test_numpy_gives_what_sql_gives(arguments, monkeypatch):
+    rows = sales(6, 50).sample(fraction=1, shuffle=True, seed=0)
+    rows = rows.with_columns(rows["promo"].scatter([3, 9], [400.0, None]), pl.col("store").replace(2, None))
+    expected = r2pipe.fit(rows, "ln(units)", ["price", "promo"], "store", **arguments)
+    monkeypatch.setattr(Scanner, "is_wide", True)
+    monkeypatch.setattr(wide, "BATCH_VALUES", 600)
+    model = r2pipe.fit(rows, "ln(units)", ["price", "promo"], "store", **arguments)
+    assert_same_results(model, expected, 1e-7)
+    assert model.predict(rows)["pred_status"].equals(expected.predict(rows)["pred_status"])
+
+
+def test_many_levels_on_real_data_do_not_stall():
+    x = ["ln(price)", "deal", "feat"]
+    model = r2pipe.fit(orange_juice(), "ln(units)", x, "sku", categorical="store", time=False)
+    close(model.coefficients["estimate"][1:4], [-2.48041578, -0.02638703, 0.58115227], 0, 5e-9)

@@ -145,7 +145,7 @@ def test_holdout_matches_a_refit(weight, arguments, held):
     )
     low, high = predicted.conf_int(obs=True, alpha=0.3).T
     ss_res = w @ (y - predicted.predicted_mean) ** 2
-    mean = np.average(training["units"], weights=training["w"] if weight else None)
+    mean = np.average(y, weights=w)
     close(
         model.summary.select("holdout_n", "holdout_rmse", "holdout_r2", "holdout_coverage").row(0),
         [

@@ -7,7 +7,7 @@ import polars as pl
 
 from r2pipe.estimate.arrays import Floats, Index, Mask
 from r2pipe.estimate.centering import Centered, around_mean
-from r2pipe.estimate.moments import Basis, Extent, Moments
+from r2pipe.estimate.moments import Extent, Moments
 from r2pipe.passes.records import floats, from_lists, read_moments
 from r2pipe.passes.scanner import Query, Scanner
 from r2pipe.passes.totals import extent_of
@@ -16,6 +16,7 @@ from r2pipe.passes.totals import extent_of
 @dataclass(frozen=True)
 class CellMoments(Query):
     template = "fit/cells"
+    center: Floats
     cell: str
 
 
@@ -33,7 +34,7 @@ class CellSums:
 
 def sum_cells(scanner: Scanner, center: Floats, cell: str) -> CellSums:
     """`cell` is SQL on the columns of `observations`, and `center` is (k, groups)."""
-    found, k = scanner.run(CellMoments(cell), Basis.around(center)).sort("gid", "cell"), len(center)
+    found, k = scanner.run(CellMoments(center, cell)).sort("gid", "cell"), len(center)
     timed = scanner.design.time is not None
     return CellSums(
         gid=found["gid"].cast(pl.Int64).to_numpy(),

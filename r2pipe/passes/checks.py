@@ -7,6 +7,7 @@ import polars as pl
 
 from r2pipe import progress
 from r2pipe.estimate.arrays import Floats
+from r2pipe.estimate.covariance import se_kind
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
 from r2pipe.passes.records import floats, read, read_moments
@@ -71,7 +72,9 @@ def residual_pass(
     scanner: Scanner, fitted: Fitted, totals: Totals, *, checks: bool, sandwich: str | None
 ) -> Residuals:
     """`sandwich` is "hc1" or "hc3" if those errors are wanted."""
-    if not fitted.size or not (checks or sandwich or fitted.design.outcome.form == "log"):
+    if not fitted.size or not (
+        checks or se_kind(fitted.design) == "hc3" or sandwich or fitted.design.outcome.form == "log"
+    ):
         return Residuals(read(ResidualSums, pl.DataFrame(height=fitted.size)), None)
     progress.announce("Checking the residuals")
     query = ResidualQuery(

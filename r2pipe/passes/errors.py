@@ -14,11 +14,10 @@ from r2pipe.estimate.jackknife import Cells, WithTime, jackknife, with_time
 from r2pipe.estimate.moments import Moments
 from r2pipe.estimate.pooling.result import PooledFit
 from r2pipe.passes.isolated import isolated_rows
-from r2pipe.passes.records import floats, from_lists, read_moments
+from r2pipe.passes.records import floats, read_moments
 from r2pipe.passes.scanner import Leverages, Query, Scanner, require_same_rows
 
-# There may be nearly as many clusters as rows, so they come this many values at a time.
-BATCH_VALUES = 4_000_000
+SANDWICHES = ("hc1", "hc3")
 
 
 @dataclass(frozen=True)
@@ -53,19 +52,16 @@ class Errors:
     with_time: WithTime | None  # For the checks, where there is a time.
 
 
-def sandwich_kind(fitted: Fitted) -> str | None:
-    """Which errors, if any, need sums over single rows."""
+def sandwich_kind(scanner: Scanner, fitted: Fitted) -> str | None:
+    """The errors whose sums the residual pass should take on its way, if any."""
     kind = se_kind(fitted.design)
-    return kind if kind in ("hc1", "hc3") and not isinstance(fitted, PooledFit) else None
+    return kind if kind in SANDWICHES and not (isinstance(fitted, PooledFit) or scanner.is_wide) else None
 
 
 def own_errors(scanner: Scanner, fitted: Fitted) -> Errors:
     """For a fit that has no residual pass."""
-    scores, n_isolated = None, np.zeros(fitted.size)
-    if fitted.size and (kind := sandwich_kind(fitted)):
-        found = scanner.per_group(Scores(fitted.scale, fitted.base_leverage, kind), fitted.solution)
-        scores, n_isolated = read_moments(found, fitted.n_terms), floats(found["n_isolated"])
-    return errors(scanner, fitted, scores, isolated_rows(scanner, fitted, n_isolated).moments)
+    suspected = np.full(fitted.size, float(se_kind(fitted.design) == "hc3"))
+    return errors(scanner, fitted, None, isolated_rows(scanner, fitted, suspected).moments)
 
 
 def errors(scanner: Scanner, fitted: Fitted, scores: Moments | None, isolated: Moments) -> Errors:
@@ -81,25 +77,32 @@ def errors(scanner: Scanner, fitted: Fitted, scores: Moments | None, isolated: M
         blocks, time_products = _time_blocks(scanner, fitted)
         detrended = with_time(fitted, blocks, time_products) if design.spec.diagnostics else None
     if kind == "time_blocks":
-        blocks = replace(blocks, moments=blocks.moments.without(fitted.n_terms))
-        return Errors(jackknife(fitted, kind, [blocks]), detrended)
-    if kind == "cluster":
-        return Errors(jackknife(fitted, kind, _clusters(scanner, fitted)), detrended)
-    return Errors(sandwich(fitted, kind, scores, isolated) if scores else classical(fitted), detrended)
+        covariance = jackknife(
+            fitted, kind, [replace(blocks, moments=blocks.moments.without(fitted.n_terms))]
+        )
+    elif kind == "cluster":
+        covariance = jackknife(fitted, kind, _clusters(scanner, fitted))
+    elif kind in SANDWICHES:
+        query = Scores(fitted.scale, fitted.base_leverage, kind)
+        covariance = sandwich(
+            fitted, kind, scores or scanner.summed(query, fitted.solution, fitted.n_terms), isolated
+        )
+    else:
+        covariance = classical(fitted)
+    return Errors(covariance, detrended)
 
 
 def _clusters(scanner: Scanner, fitted: Fitted) -> Iterator[Cells]:
-    k, n = fitted.n_terms + 1, np.zeros(fitted.size)
-    query = scanner.render(ClusterMoments(fitted.scale, fitted.base_leverage), fitted.solution)
-    for batch in scanner.engine.batches(query, BATCH_VALUES // k**2):
-        yield (cells := _cells(batch, k))
-        n += sum_by(cells.gid, cells.moments.n, fitted.size)
-    require_same_rows(n, fitted.solution.n)
+    """There may be nearly as many as rows, so they come a batch at a time."""
+    k = fitted.n_terms + 1
+    for batch in scanner.batches(ClusterMoments(fitted.scale, fitted.base_leverage), fitted.solution, k * k):
+        label = batch["cell"].hash().reinterpret(signed=True).to_numpy()
+        yield Cells(batch["gid"].cast(pl.Int64).to_numpy(), label, read_moments(batch, k))
 
 
 def _time_blocks(scanner: Scanner, fitted: Fitted) -> tuple[Cells, Floats]:
     """Each block's moments with time as one more term, and each group's sums of time times every variable."""
-    found = scanner.run(BlockStarts(), fitted.solution)
+    found = scanner.run(BlockStarts())
     gid, block = (found[name].cast(pl.Int64).to_numpy() for name in ("gid", "block"))
     # A group with fewer blocks than others has starts that no time reaches.
     starts = np.full((block.max(initial=1) + 1, fitted.size), np.inf)
@@ -115,12 +118,10 @@ def _time_blocks(scanner: Scanner, fitted: Fitted) -> tuple[Cells, Floats]:
         time_center=first / 2 + last / 2,
         time_scale=np.where(last > first, 1 / ((last - first) * np.sqrt(fitted.solution.weight)), 0.0),
     )
-    found, k = scanner.run(query, fitted.solution), fitted.n_terms + 2
-    cells = _cells(found, k)
-    require_same_rows(sum_by(cells.gid, cells.moments.n, fitted.size), fitted.solution.n)
-    return cells, sum_by(cells.gid, from_lists(found["time_products"], k), fitted.size)
-
-
-def _cells(found: pl.DataFrame, k: int) -> Cells:
-    label = found["cell"].hash().reinterpret(signed=True).to_numpy()
-    return Cells(found["gid"].cast(pl.Int64).to_numpy(), label, read_moments(found, k))
+    blocks, sets = len(starts) + 1, 2 if scanner.levels else 1
+    moments = scanner.summed(query, fitted.solution, fitted.n_terms + 2, sets * blocks)
+    gid, block = np.nonzero(moments.n.reshape(fitted.size, -1)[:, :blocks])
+    real = moments.take(position := gid * sets * blocks + block)
+    require_same_rows(sum_by(gid, real.n, fitted.size), fitted.solution.n)
+    removed = real + moments.take(position + blocks) if scanner.levels else real
+    return Cells(gid, block, removed), sum_by(gid, real.products[-2], fitted.size)

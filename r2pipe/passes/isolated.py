@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from r2pipe.estimate.arrays import Floats
+from r2pipe.estimate.arrays import Floats, outer, sum_by
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
-from r2pipe.passes.records import nulls, read_moments, spread_over
+from r2pipe.passes.records import floats, from_lists, nulls, spread_over
 from r2pipe.passes.scanner import Leverages, Scanner
 
 
@@ -23,11 +23,15 @@ class Isolated:
     moments: Moments  # Of their unit-length coordinates.
 
 
-def isolated_rows(scanner: Scanner, fitted: Fitted, n_isolated: Floats) -> Isolated:
-    none = Moments.zero(fitted.n_terms, fitted.size)
-    if not (groups := np.flatnonzero(n_isolated > 0)).size:
-        return Isolated(nulls(fitted.size, pl.List(pl.Float64)), none)
+def isolated_rows(scanner: Scanner, fitted: Fitted, suspected: Floats) -> Isolated:
+    """Only groups with a `suspected` number above 0 are read."""
+    if not (groups := np.flatnonzero(suspected > 0)).size:
+        return Isolated(nulls(fitted.size, pl.List(pl.Float64)), Moments.zero(fitted.n_terms, fitted.size))
     some = fitted.take(groups)
-    found = scanner.take(groups).per_group(IsolatedQuery(some.scale, some.base_leverage), some.solution)
-    leverages = spread_over(found, groups, fitted.size)["unit_leverages"].list.sort()
-    return Isolated(leverages, none.updated(groups, read_moments(found, fitted.n_terms)))
+    found = scanner.take(groups).run(IsolatedQuery(some.scale, some.base_leverage), some.solution)
+    gid, w, v = groups[found["gid"].to_numpy()], floats(found["w"]), from_lists(found["v"], fitted.n_terms)
+    moments = Moments(
+        *(sum_by(gid, each, fitted.size) for each in (np.ones_like(w), w, w * v, w * outer(v, v)))
+    )
+    lists = found.with_columns(gid=gid).group_by("gid").agg(pl.col("unit_leverage").sort())
+    return Isolated(spread_over(lists, lists["gid"].to_numpy(), fitted.size)["unit_leverage"], moments)

@@ -60,12 +60,16 @@ def spread_over(frame: pl.DataFrame, positions: Index, height: int) -> pl.DataFr
     return frame.select(pl.all().gather(source.scatter(positions, np.arange(frame.height, dtype=np.uint32))))
 
 
+def factor_lists(factor: Floats) -> pl.Series:
+    """What lies below the diagonal, row by row."""
+    return to_lists(factor[np.tril_indices(len(factor), -1)])
+
+
 def basis_columns(basis: Basis) -> dict[str, pl.Series]:
-    """A basis as the lists that sql/macros.sql unpacks."""
-    below_diagonal = np.tril_indices(len(basis.center), -1)
+    """A basis as the lists that are stored for scoring."""
     return {
         "center": to_lists(basis.center),
-        "factor": to_lists(basis.factor[below_diagonal]),
+        "factor": factor_lists(basis.factor),
         "remainder": to_lists(basis.remainder),
     }
 

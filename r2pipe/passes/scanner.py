@@ -1,6 +1,7 @@
 """Runs a query of sql/ over the rows of one fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -8,12 +9,20 @@ import numpy as np
 import polars as pl
 
 from r2pipe.engines.base import Engine
-from r2pipe.errors import DataError
+from r2pipe.engines.duckdb import DuckDBEngine
+from r2pipe.errors import DataError, EngineError
 from r2pipe.estimate.arrays import Floats, Index
 from r2pipe.estimate.moments import Basis, Moments
 from r2pipe.keys import key_aliases
-from r2pipe.passes.records import all_pairs, basis_columns, read_moments, spread_over, to_lists
+from r2pipe.passes import wide
+from r2pipe.passes.records import all_pairs, factor_lists, read_moments, spread_over, to_lists
 from r2pipe.terms.design import Design, Term
+
+# With this many variables NumPy is faster, unless there are so many groups that a batch has few rows of each.
+WIDE = 14
+FEW_GROUPS = 4096
+# From here on it is faster even then.
+ALWAYS_WIDE = 32
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,12 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Leverages(Query):
+class InBasis(Query):
+    """A query that starts from sql/fit/_coordinates.sql."""
+
+
+@dataclass(frozen=True)
+class Leverages(InBasis):
     """A query that starts from sql/fit/_leverages.sql."""
 
     scale: Floats
@@ -32,7 +46,12 @@ class Leverages(Query):
 
 
 @dataclass(frozen=True)
-class MomentsInBasis(Query):
+class UsableRows(Query):
+    template = "fit/usable_rows"
+
+
+@dataclass(frozen=True)
+class MomentsInBasis(InBasis):
     template = "fit/refine"
 
 
@@ -86,33 +105,90 @@ class Scanner:
         return spread_over(found.drop("gid"), found["gid"].to_numpy(), self.keys.height)
 
     def moments(self, groups: Index, basis: Basis) -> Moments:
-        return read_moments(self.take(groups).per_group(MomentsInBasis(), basis), len(basis.center))
+        return self.take(groups).summed(MomentsInBasis(), basis, len(basis.center))
+
+    def summed(self, query: InBasis, basis: Basis, k: int, cells: int = 1) -> Moments:
+        """The result of a query that ends with the `moments_or_rows` macro, one group's cells after another's."""
+        if self.is_wide:
+            return wide.summed(self.batches(query, basis, k + 3, as_rows=True), k, self.keys.height, cells)
+        found = self.run(query, basis)
+        position = found["gid"].cast(pl.Int64) * cells + (found["cell"] if cells > 1 else 0)
+        return Moments.zero(k, self.keys.height * cells).updated(position.to_numpy(), read_moments(found, k))
 
     def run(self, query: Query, basis: Basis | None = None) -> pl.DataFrame:
-        return self.engine.query(self.render(query, basis))
+        with self._prepared(query, basis) as (engine, sql):
+            return engine.query(sql)
 
-    def render(self, query: Query, basis: Basis | None = None) -> str:
-        """With a basis, the query can read each row's coordinates in it."""
+    def batches(
+        self, query: Query, basis: Basis | None, width: int, *, as_rows: bool = False
+    ) -> Generator[pl.DataFrame, None, None]:
+        """A long result, whose rows have about `width` values."""
+        with self._prepared(query, basis, as_rows=as_rows) as (engine, sql):
+            yield from engine.batches(sql, wide.BATCH_VALUES // width + 1)
+
+    def usable_rows(self) -> Generator[pl.DataFrame, None, None]:
+        return self.batches(UsableRows(), None, len(self.design.measured))
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether NumPy beats SQL at what costs terms² a row. Never on a server, whose rows would cross a network."""
+        k = len(self.design.variables)
+        return self.engine.dialect.in_process and (
+            k >= ALWAYS_WIDE or (k >= WIDE and self.keys.height <= FEW_GROUPS)
+        )
+
+    @contextmanager
+    def _prepared(
+        self, query: Query, basis: Basis | None, *, as_rows: bool = False
+    ) -> Iterator[tuple[Engine, str]]:
+        """The query's SQL, and the engine to run it on."""
+        if not (basis and isinstance(query, InBasis) and self.is_wide):
+            yield self.engine, self._render(self.engine, query, basis, stream=None, as_rows=as_rows)
+            return
+        # A connection runs one query at a time, so another reads the rows that this one gives.
+        with DuckDBEngine.private(self.engine.resources) as reader, closing(self.usable_rows()) as rows:
+            stream = wide.Coordinates(rows, basis)
+            try:
+                yield (
+                    reader,
+                    self._render(reader, query, basis, stream=reader.register(stream), as_rows=as_rows),
+                )
+            except EngineError as error:
+                raise stream.error or error from None
+
+    def _render(
+        self, engine: Engine, query: Query, basis: Basis | None, *, stream: str | None, as_rows: bool
+    ) -> str:
         design, k = self.design, len(self.design.variables)
         arrays = {name: value for name, value in vars(query).items() if isinstance(value, np.ndarray)}
         options = {name: value for name, value in vars(query).items() if name not in arrays}
-        return self.engine.render(
+        factor = None
+        if basis:
+            arrays |= {"center": basis.center, "remainder": basis.remainder}
+            factor = basis.factor if isinstance(query, InBasis) and not stream else None
+        return engine.render(
             query.template,
             source=self.source,
             design=design,
             keys=design.keys,
-            measured=_measured_columns(design),
+            measured=measured_columns(design),
             k=k,
             n_terms=k - 1,
             pairs_of=all_pairs,
             w="w * " if design.weight else "",
             condition=self.condition,
             levels=self.levels,
-            groups=self._upload_groups(basis, {**self.bounds, **arrays}) if self.keys.height else None,
+            groups=self._upload_groups(engine, {**self.bounds, **arrays}, factor)
+            if self.keys.height
+            else None,
+            stream=stream,
+            as_rows=as_rows,
             **options,
         )
 
-    def _upload_groups(self, basis: Basis | None, arrays: Mapping[str, Floats | pl.Series]) -> "GroupTable":
+    def _upload_groups(
+        self, engine: Engine, arrays: Mapping[str, Floats | pl.Series], factor: Floats | None
+    ) -> "GroupTable":
         lists = {
             name: each for name, each in arrays.items() if isinstance(each, np.ndarray) and each.ndim == 2
         }
@@ -121,18 +197,17 @@ class Scanner:
         }
         if self.levels:
             scalars.pop("base_leverage", None)  # Each level has its own.
-        columns = (
-            (basis_columns(basis) if basis else {})
-            | scalars
-            | {name: to_lists(each) for name, each in lists.items()}
-        )
+        columns = scalars | {name: to_lists(each) for name, each in lists.items()}
+        if factor is not None:
+            columns["factor"] = factor_lists(factor)
         return GroupTable(
-            relation=self.engine.upload(
+            relation=engine.upload(
                 self.keys.with_columns(gid=pl.int_range(pl.len(), dtype=pl.Int32), **columns)
             ),
             nullable=[key.has_nulls() for key in self.keys],
             lists={name: len(each) for name, each in lists.items()},
             scalars=list(scalars),
+            has_factor=factor is not None,
         )
 
 
@@ -144,9 +219,10 @@ class GroupTable:
     nullable: Sequence[bool]
     lists: Mapping[str, int]
     scalars: Sequence[str]
+    has_factor: bool
 
 
-def _measured_columns(design: Design) -> dict[str, Term]:
+def measured_columns(design: Design) -> dict[str, Term]:
     """The measured terms by their names in SQL: z for the variables, t for the time, and r for the rest."""
     k = len(design.variables)
     roles = [role for role, _ in design.ranged] + ["reference"] * len(design.references)

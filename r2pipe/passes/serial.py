@@ -9,11 +9,11 @@ from r2pipe.estimate.arrays import Floats, PerGroup
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
 from r2pipe.passes.records import read, read_moments
-from r2pipe.passes.scanner import Query, Scanner
+from r2pipe.passes.scanner import InBasis, Scanner
 
 
 @dataclass(frozen=True)
-class SerialQuery(Query):
+class SerialQuery(InBasis):
     template = "checks/serial"
     term_scale: Floats
     residual_scale: Floats

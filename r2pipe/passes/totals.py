@@ -11,8 +11,8 @@ from r2pipe.estimate.arrays import Floats, Mask, PerGroup
 from r2pipe.estimate.moments import Extent, Moments
 from r2pipe.keys import key_aliases
 from r2pipe.passes import limits, wide
-from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments
-from r2pipe.passes.scanner import Query, Scanner
+from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments, to_lists
+from r2pipe.passes.scanner import ALWAYS_WIDE, FEW_GROUPS, Query, Scanner, measured_columns, require_same_rows
 from r2pipe.terms.design import Design
 
 SAMPLE_ROWS = 8192
@@ -71,11 +71,11 @@ def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]
     progress.announce("Summing each group")
     design, pairs = scanner.design, _nonzero_pairs(scanner.design)
     shift, scattered = _sample(scanner, n_rows)
-    if wide.is_faster(scanner, pairs) and not scattered:
-        groups = wide.with_sums(scanner, scanner.run(Sums([], [])), shift, pairs)
+    if scanner.is_wide and (len(shift) >= ALWAYS_WIDE or not scattered):
+        groups = _summed_by_numpy(scanner, shift, pairs)
     else:
         groups = scanner.run(Sums(shift.tolist(), pairs))
-    limits.check_groups(design, groups.height)
+        limits.check_groups(design, groups.height)
 
     keys = key_aliases(len(design.keys))
     groups = _with_dropped(scanner, groups, keys, n_rows)
@@ -92,6 +92,21 @@ def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]
     return scanner.for_groups(groups), read_moments(groups, len(shift), pairs), totals
 
 
+def _summed_by_numpy(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFrame:
+    """What sql/fit/moments.sql gives. The engine still finds the groups, and counts their rows."""
+    groups = scanner.run(Sums([], []))
+    limits.check_groups(scanner.design, groups.height)
+    batches = scanner.for_groups(groups).usable_rows() if groups.height else ()
+    moments, low, high = wide.first_sums(
+        batches, list(measured_columns(scanner.design)), shift, groups.height
+    )
+    require_same_rows(moments.n, floats(groups["n"]))
+    sums = np.vstack([moments.sums, moments.products[tuple(zip(*pairs, strict=True))]])
+    return groups.with_columns(
+        weight=moments.weight, sums=to_lists(sums), low=to_lists(low), high=to_lists(high)
+    )
+
+
 def _sample(scanner: Scanner, n_rows: int) -> tuple[Floats, bool]:
     """From the first rows: what to sum around, and whether there are thousands of groups in no order."""
     design = scanner.design
@@ -100,7 +115,7 @@ def _sample(scanner: Scanner, n_rows: int) -> tuple[Floats, bool]:
     if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
         limits.check_groups(design, scanner.run(CountGroups()).item())
     shift = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
-    return shift * design.spec.intercept, 2 * n_groups > SAMPLE_ROWS
+    return shift * design.spec.intercept, n_groups > FEW_GROUPS
 
 
 def _nonzero_pairs(design: Design) -> Pairs:

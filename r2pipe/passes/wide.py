@@ -1,81 +1,137 @@
-"""The first pass's sums and ranges by NumPy, a batch of rows at a time.
+"""The two steps that cost terms² a row, by NumPy and BLAS, a batch of rows at a time.
 
-SQL needs an aggregate for each pair of variables, where BLAS takes all pairs of a group in one call.
+SQL needs an expression for each pair of variables, and DuckDB must plan them all and carry a group's whole
+factor through a join. BLAS takes all pairs for a group in one call.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from r2pipe.estimate.arrays import Floats, Index
-from r2pipe.passes.records import Pairs, floats, to_lists
-from r2pipe.passes.scanner import Query, Scanner, require_same_rows
+from r2pipe.estimate.moments import Basis, Moments
 
-# A column costs NumPy, on its one thread, what this many aggregates cost on one of DuckDB's.
-AGGREGATES_PER_COLUMN = 4.5
 # At most 32 MB, however wide the model is.
 BATCH_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
-class UsableRows(Query):
-    template = "fit/usable_rows"
+class Sorted:
+    """A batch's rows in the order of a small whole number, such as their group's."""
+
+    order: Index
+    numbers: Index  # Those that occur, each with the rows from its start to the next.
+    starts: Index
+
+    @classmethod
+    def by(cls, number: pl.Series) -> Self:
+        values = number.to_numpy()
+        # NumPy sorts the narrowest integers in linear time.
+        order = np.argsort(values.astype(np.min_scalar_type(values.max(initial=0))), kind="stable")
+        counts = np.bincount(values)
+        return cls(order, present := np.flatnonzero(counts), np.r_[0, counts[present].cumsum()])
+
+    def gather(self, columns: pl.DataFrame) -> Floats:
+        """(columns, rows), with NaN for NULL."""
+        values = np.empty((columns.width, columns.height))
+        for target, column in zip(values, columns, strict=True):
+            column.to_numpy().take(self.order, out=target, mode="clip")
+        return values
+
+    def __iter__(self) -> Iterator[tuple[int, slice]]:
+        starts = self.starts.tolist()
+        return zip(self.numbers.tolist(), map(slice, starts, starts[1:]), strict=True)
 
 
-def is_faster(scanner: Scanner, pairs: Pairs) -> bool:
-    """Whether this beats SQL. Never on a server, whose rows would have to cross a network."""
-    # With this many threads, the two would take equally long.
-    threads = len(pairs) / (AGGREGATES_PER_COLUMN * len(scanner.design.variables))
-    engine = scanner.engine
-    return (
-        engine.dialect.in_process
-        and threads > 1
-        and threads > engine.value("SELECT current_setting('threads')")
-    )
+class MomentSums:
+    """Adds up the moments of `size` sets of rows."""
+
+    def __init__(self, k: int, size: int) -> None:
+        self._n, self._bordered = np.zeros(size), np.zeros((size, 1 + k, 1 + k))
+
+    def add(self, rows: Sorted, values: Floats, *, weighted: bool) -> None:
+        """`values` has the weights and then each variable, in the order of `rows`. It is overwritten."""
+        if weighted:
+            values[0] **= 0.5
+            values[1:] *= values[0]
+        self._n[rows.numbers] += np.diff(rows.starts)
+        for number, own in rows:
+            self._bordered[number] += values[:, own] @ values[:, own].T
+
+    def moments(self) -> Moments:
+        bordered = self._bordered.transpose(1, 2, 0)
+        return Moments(self._n, bordered[0, 0].copy(), bordered[0, 1:].copy(), bordered[1:, 1:].copy())
 
 
-def with_sums(scanner: Scanner, groups: pl.DataFrame, shift: Floats, pairs: Pairs) -> pl.DataFrame:
-    """Adds the rest of what sql/fit/moments.sql gives to the groups and counts that the engine found."""
-    design, k = scanner.design, len(shift)
-    query = scanner.for_groups(groups).render(UsableRows()) if groups.height else None
-    n, products = np.zeros(groups.height), np.zeros((groups.height, 1 + k, 1 + k))
-    low, high = np.full((2, len(design.measured), groups.height), np.nan)
-
-    for batch in scanner.engine.batches(query, BATCH_VALUES // len(low)) if query else ():
-        present, starts, sizes, values = _by_group(batch, groups.height)
-        n[present] += sizes
-        low[:, present] = np.fmin(low[:, present], np.fmin.reduceat(values[1:], starts, axis=1))
-        high[:, present] = np.fmax(high[:, present], np.fmax.reduceat(values[1:], starts, axis=1))
-
-        # With a row of ones in front, the products include the plain sums.
-        deviations = values[: 1 + k]
-        deviations[1:] -= shift[:, None]
-        if design.weight:
-            deviations[0] **= 0.5
-            deviations[1:] *= deviations[0]
-        for group, start, size in zip(present.tolist(), starts.tolist(), sizes.tolist(), strict=True):
-            own = deviations[:, start : start + size]
-            products[group] += own @ own.T
-
-    require_same_rows(n, floats(groups["n"]))
-    rows, columns = 1 + np.array(pairs).T
-    sums = np.hstack([products[:, 0, 1:], products[:, rows, columns]])
-    return groups.with_columns(
-        weight=products[:, 0, 0], sums=to_lists(sums.T), low=to_lists(low), high=to_lists(high)
-    )
+def summed(batches: Iterable[pl.DataFrame], k: int, groups: int, cells: int) -> Moments:
+    """The rows of the `moments_or_rows` macro as moments, one group's cells after another's."""
+    sums = MomentSums(k, groups * cells)
+    for batch in batches:
+        rows = Sorted.by(batch["gid"].cast(pl.Int64) * cells + batch["cell"])
+        sums.add(rows, rows.gather(batch[:, 2:]), weighted=True)
+    return sums.moments()
 
 
-def _by_group(batch: pl.DataFrame, n_groups: int) -> tuple[Index, Index, Index, Floats]:
-    """The batch's groups, where each starts, its size, and (1 + measured, rows): the weight, then each z."""
-    # NumPy sorts the narrowest integers in linear time.
-    gid = batch.drop_in_place("gid").to_numpy().astype(np.min_scalar_type(n_groups))
-    place = np.empty(gid.size, dtype=np.intp)
-    place[np.argsort(gid, kind="stable")] = np.arange(gid.size)
-    values = np.empty((batch.width, batch.height))
-    for target, column in zip(values, batch, strict=True):
-        target[place] = column.to_numpy()
+def first_sums(
+    batches: Iterable[pl.DataFrame], measured: list[str], shift: Floats, groups: int
+) -> tuple[Moments, Floats, Floats]:
+    """Each group's moments around `shift`, and the minimum and maximum of each measured column."""
+    sums, k = MomentSums(len(shift), groups), len(shift)
+    low, high = np.full((2, len(measured), groups), np.nan)
+    for batch in batches:
+        rows, weighted = Sorted.by(batch["gid"]), "w" in batch.columns
+        values = rows.gather(batch.select("w" if weighted else pl.lit(1.0), *measured))
+        for bounds, extreme in ((low, np.fmin), (high, np.fmax)):
+            bounds[:, rows.numbers] = extreme(
+                bounds[:, rows.numbers], extreme.reduceat(values[1:], rows.starts[:-1], axis=1)
+            )
+        values[1 : 1 + k] -= shift[:, None]
+        sums.add(rows, values[: 1 + k], weighted=weighted)
+    return sums.moments(), low, high
 
-    counts = np.bincount(gid)
-    sizes = counts[present := np.flatnonzero(counts)]
-    return present, sizes.cumsum() - sizes, sizes, values
+
+class Coordinates:
+    """An Arrow stream of the rows with their coordinates u. It can be read once."""
+
+    def __init__(self, batches: Iterable[pl.DataFrame], basis: Basis) -> None:
+        self._basis, self._factors = basis, np.ascontiguousarray(basis.factor.transpose(2, 0, 1))
+        converted = map(self._with_coordinates, batches)
+        first = next(converted)
+        self._schema, self._unread = first.schema, [chain([first], converted)]
+        # DuckDB would report this as its own error, with nothing but its text.
+        self.error: BaseException | None = None
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        batches = self._watched(self._unread.pop())
+        return pa.RecordBatchReader.from_batches(self._schema, batches).__arrow_c_stream__()
+
+    def _watched(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from batches
+        except Exception as error:
+            self.error = error
+            raise
+
+    def _with_coordinates(self, batch: pl.DataFrame) -> pa.RecordBatch:
+        rows, basis = Sorted.by(batch["gid"]), self._basis
+        within_levels, k = "d0" in batch.columns, len(basis.center)
+        names = [f"{'d' if within_levels else 'z'}{j}" for j in range(k)]
+        values = rows.gather(batch[names])
+        u = np.empty_like(values)
+        with np.errstate(all="ignore"):  # This runs in one of DuckDB's threads.
+            for group, own in rows:
+                deviations = (
+                    values[:, own] if within_levels else values[:, own] - basis.center[:, group, None]
+                )
+                np.subtract(self._factors[group] @ deviations, basis.remainder[:, group, None], out=u[:, own])
+        columns = {column.name: column.gather(rows.order).to_arrow() for column in batch.drop(names)}
+        columns |= dict(zip([*names, *(f"u{j}" for j in range(k))], [*values, *u], strict=True))
+        return pa.record_batch(columns)

@@ -1,43 +1,18 @@
-{% import "keys.sql" as key %}
+-- In: the deviations, and each group's basis. Out, as `coordinates`: each row with u = factor · d - remainder.
+-- In the basis of a fit, the entries of u are uncorrelated and the last is the residual.
 {% import "macros.sql" as m %}
-{% include "fit/_observations.sql" %},
+{% if stream %}
+-- This model is wide, so NumPy has worked out u. See r2pipe/passes/wide.py.
+WITH {% include "fit/_bases.sql" %},
 
--- In: the observations, and a table with each group's number gid, its basis, and what else the pass needs.
--- Out, as `coordinates`: each usable row with d = z - center and u = factor · d - remainder. In the basis of
--- a fit, the entries of u are uncorrelated and the last is the residual.
-bases AS {{ dialect.materialized }} (
-    SELECT
-        {{ key.of_group(keys) }}
-        {{ m.unpack_basis(k, dialect) }}
-        {% for list, length in groups.lists.items() %}{{ m.unpack(list, length) }}{% endfor %}
-        {{ (["gid"] + groups.scalars) | join(", ") }}
-    FROM {{ groups.relation }}
-    {{ dialect.fence }}
-),
-
-{% if levels %}
--- With absorbed effects, a row is measured from the mean of its level instead.
-levels AS {{ dialect.materialized }} (
-    SELECT
-        {{ key.of_group(keys + (design.absorb,), "level_") }}
-        {% for j in range(k) %}center[{{ j + 1 }}] AS level_center_{{ j }}, remainder[{{ j + 1 }}] AS level_remainder_{{ j }}, {% endfor %}
-        base_leverage,
-        mean_time
-    FROM {{ levels.relation }}
-    {{ dialect.fence }}
-),
-{% endif %}
-
-deviations AS (
-    SELECT *, {{ each(k, dialect.overflow_safe("z# - level_center_# - level_remainder_#" if levels else "z# - center_#") ~ " AS d#") }}
-    FROM observations
-    JOIN bases ON {{ key.same(keys, groups.nullable, dialect) }}
-    {% if levels %}
-    JOIN levels ON {{ key.same(keys, groups.nullable, dialect, "level_") }} AND level = level_g{{ keys | length }}
-    {% endif %}
-    WHERE usable AND {{ condition }}
-    {{ dialect.join_fence if keys else dialect.fence }}
-),
+coordinates AS (
+    SELECT *{{ ", " ~ each(k, "z# - center_# AS d#") if not levels }}
+    FROM {{ stream }}
+    JOIN bases USING (gid)
+    {{ dialect.join_fence }}
+)
+{% else %}
+{% include "fit/_deviations.sql" %},
 
 coordinates AS (
     SELECT
@@ -48,3 +23,4 @@ coordinates AS (
     FROM deviations
     {{ dialect.fence }}
 )
+{% endif %}

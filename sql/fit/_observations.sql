@@ -14,9 +14,11 @@ terms AS (
         {% endfor %}
         {{ dialect.overflow_safe(design.weight.sql, 50) ~ " AS w," if design.weight }}
         {{ design.absorb.sql ~ " AS level," if design.absorb }}
+        {{ design.cluster.sql ~ " AS cluster," if design.cluster }}
         r2pipe_source.*
     FROM r2pipe_source
-    {{ dialect.fence }}
+    {# DuckDB would put off each dummy until after the join, in a step of its own that carries every column. #}
+    {{ dialect.join_fence if design.categories else dialect.fence }}
 ),
 
 observations AS (

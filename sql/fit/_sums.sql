@@ -11,3 +11,17 @@
         {% endfor %}
     ] AS sums
 {%- endmacro %}
+
+
+{#- Ends a query with the moments of each group, or of each group and cell. A wide model's rows come out
+    instead, for NumPy to sum. -#}
+{% macro moments_or_rows(step, prefix, k, w, cell=false) %}
+{% if as_rows %}
+SELECT gid, {{ "cell" if cell else "0 AS cell" }}, coalesce({{ w }}{{ 1 | double }}, 0) AS w, {{ each(k, prefix ~ "# AS s#") }}
+FROM {{ step }}
+{% else %}
+SELECT gid, {{ "cell," if cell }} count(*) AS n, {{ moments(prefix, k, pairs_of(k), w) }}
+FROM {{ step }}
+GROUP BY gid{{ ", cell" if cell }}
+{% endif %}
+{% endmacro %}

@@ -1,7 +1,7 @@
 -- In: the rows that have a time. Out: the first time of each block of consecutive times in each group.
 -- T distinct times make ⌊0.4·T^⅔⌋ + 1 blocks, at least 5 and at most 16: longer blocks allow for errors that
 -- last longer, and more of them give a narrower interval.
-{% include "fit/_coordinates.sql" %},
+{% include "fit/_deviations.sql" %},
 
 times AS (SELECT DISTINCT gid, t FROM deviations WHERE t IS NOT NULL),
 

@@ -1,6 +1,6 @@
 -- In: the rows of some groups. Out: the moments and ranges of each group and cell, around the group's center.
 {% from "fit/_sums.sql" import moments %}
-{% include "fit/_coordinates.sql" %},
+{% include "fit/_deviations.sql" %},
 
 members AS (SELECT *, {{ cell }} AS cell FROM deviations)
 

@@ -1,6 +1,6 @@
 -- In: the rows of groups that may have stray values, and for each term a fence below its mean and one above.
 -- Out: for each group and term, how many values lie beyond each fence, and the nearest on either side of it.
-{% include "fit/_coordinates.sql" %}
+{% include "fit/_deviations.sql" %}
 
 {% set n = design.numeric | length %}
 SELECT

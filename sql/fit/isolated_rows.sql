@@ -1,13 +1,12 @@
--- In: the isolated rows. Out: each group's moments of them, which span what the fit cannot check, and a list
--- of their unit leverages, less an absorbed level's part, by which the guard knows them again.
-{% from "fit/_sums.sql" import moments %}
+-- In: the rows of some groups. Out: the isolated ones, of which a group has at most one for each coefficient.
+-- Their coordinates span what the fit cannot check. The guard knows them again by their unit leverage, less an
+-- absorbed level's part.
 {% include "fit/_leverages.sql" %}
 
 SELECT
     gid,
-    count(*) AS n,
-    array_agg(unit_leverage{{ " - base_leverage" if levels }}) AS unit_leverages,
-    {{ moments("v", n_terms, pairs_of(n_terms), w) }}
+    unit_leverage{{ " - base_leverage" if levels }} AS unit_leverage,
+    {{ "w" if design.weight else 1 | double }} AS w,
+    [{{ each(n_terms, "v#") }}] AS v
 FROM leverages
 WHERE isolated
-GROUP BY gid

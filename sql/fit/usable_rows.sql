@@ -1,10 +1,5 @@
--- In: the usable rows. Out: each one's group, weight and values, for NumPy to sum.
-{% import "keys.sql" as key %}
-{% include "fit/_observations.sql" %},
+-- In: the usable rows of a wide model. Out: the columns of each that any pass may read, for NumPy to work on.
+{% include "fit/_deviations.sql" %}
 
-numbered AS (SELECT {{ key.of_group(keys) }}gid FROM {{ groups.relation }})
-
-SELECT gid, {{ "w" if design.weight else 1.0 | double }} AS w, {{ each(measured, "#") }}
-FROM observations
-JOIN numbered ON {{ key.same(keys, groups.nullable, dialect) }}
-WHERE usable
+SELECT COLUMNS('^(gid|[zdr][0-9]+|t|w|held|cluster|level|base_leverage|mean_time)$')
+FROM deviations
