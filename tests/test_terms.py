@@ -248,8 +248,9 @@ def test_an_expression_past_the_limits_is_refused(where, message):
 
 
 def test_syntax_is_checked_without_a_source():
-    for text in ("unit price", "Sales ($)", "ln(a) AS size", "diff(ln(a), 2)"):
+    for text in ("unit price", "Sales ($)", "A+", "ln(a) AS size", "diff(ln(a), 2)"):
         expressions.check_syntax(text)
-    for text, condition in (("ln(a", False), ("a >", True), ("s = 'x", True)):
+    terms, conditions = ["ln(a", "ln(a) +", "a * / 2", "a *"], ["a >", "s = 'x", "a AND"]
+    for text in terms + conditions:
         with pytest.raises(r2pipe.UsageError, match="not a valid SQL expression"):
-            expressions.check_syntax(text, condition=condition)
+            expressions.check_syntax(text, condition=text in conditions)

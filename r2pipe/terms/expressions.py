@@ -14,6 +14,8 @@ from r2pipe.errors import UsageError, suggest
 from r2pipe.terms.hints import hint
 from r2pipe.terms.lags import is_call
 
+_BROKEN_ARITHMETIC = re.compile(r"[\s)][-+*/,]\s*$|[-+*/]\s+[*/]")
+_COMPARISON = re.compile(r"[<>=']|\b(AND|OR|NOT|IN|BETWEEN|IS|LIKE)\b", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 # Parsers and planners recurse, so deeper expressions would exhaust their stacks. A list of values is flat.
@@ -101,10 +103,15 @@ def _is_too_deep(tree: exp.Expr) -> bool:
 
 
 def check_syntax(text: str, *, condition: bool = False) -> None:
-    """Raises for text that no source could make valid. Almost anything else might be a column's name."""
-    could_be_name = text.count("(") == text.count(")") and not (condition and re.search("[<>=']", text))
-    if syntax_tree(split_name(text)[1]) is None and not could_be_name:
-        raise UsageError(f'"{text}" is not a valid SQL expression. {hint(text, []) or ""}'.strip())
+    """Raises for broken SQL without a source. Text that does not look like SQL may be a column's name."""
+    looks_like_sql = (
+        text.count("(") != text.count(")")
+        or _BROKEN_ARITHMETIC.search(text)
+        or (condition and _COMPARISON.search(text))
+    )
+    if looks_like_sql and syntax_tree(split_name(text)[1]) is None:
+        advice = hint(text, []) or "If it is a column's name, put it in double quotes."
+        raise UsageError(f'"{text}" is not a valid SQL expression. {advice}')
 
 
 def split_name(text: str, columns: Sequence[str] = ()) -> tuple[str | None, str]:
