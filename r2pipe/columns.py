@@ -28,9 +28,25 @@ TEMPORAL: tuple[Kind, ...] = ("date", "timestamp")
 #   quantity     a number, date or boolean; other text is an error
 #   time         a quantity that orders the rows, so 1.2019 is a month
 #   value        the same if most of it is, else text
+#   count        a contract's integer, which as a decimal breaks the contract and not the reading
+#   untraced     a value that Python code may make a key, so 1.1 beside 1.10 is an error
 #   unmentioned  a value that the job does not seem to use: text where that would be an error
 #   spare        only passed through, so never changed and never an error
-Use = FileType | Literal["key", "category", "verbatim", "quantity", "time", "value", "unmentioned", "spare"]
+Use = (
+    FileType
+    | Literal[
+        "key",
+        "category",
+        "verbatim",
+        "quantity",
+        "time",
+        "value",
+        "count",
+        "untraced",
+        "unmentioned",
+        "spare",
+    ]
+)
 
 # Given a source's column names, the ones a job uses. Raises UsageError if one is missing.
 Needs = Callable[[Sequence[str]], dict[str, Use]]

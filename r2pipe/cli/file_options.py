@@ -20,8 +20,21 @@ def _reading(
     ] = None,
     types: Annotated[
         list[str] | None,
-        option("Read a column as text, integer, number, date or boolean.", "--type", metavar="COLUMN=TYPE"),
+        option(
+            "Read a column as text, integer, number, boolean, date, or a format such as %Y%m%d.",
+            "--type",
+            metavar="COLUMN=TYPE",
+        ),
     ] = None,
+    missing: Annotated[
+        list[str] | None, option("The file's marker of a missing value. Repeat it for more.")
+    ] = None,
+    lines: Annotated[
+        str | None, option("The lines that hold the table, with its header.", metavar="FIRST-LAST")
+    ] = None,
+    keep_totals: Annotated[
+        bool, option("Read rows that sum those above them as data.", "--keep-totals")
+    ] = False,
 ) -> dict[str, Any]:
     return {
         "sheet": sheet,
@@ -29,6 +42,9 @@ def _reading(
         "decimal": decimal,
         "date_order": date_order,
         "types": pairs("--type", types),
+        "missing": missing,
+        "lines": lines,
+        "keep_totals": keep_totals,
     }
 
 

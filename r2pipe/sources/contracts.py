@@ -77,6 +77,8 @@ def with_contract(needs: Needs, schema: pa.DataFrameSchema) -> Needs:
 def _use(dtype: Any) -> Use:
     if dtype is None:
         return "value"
+    if dtype.is_integer():
+        return "count"
     if dtype.is_numeric():
         # On the way through a double, a long decimal would lose digits.
         return "text" if (getattr(dtype, "precision", None) or 0) > 15 else "number"

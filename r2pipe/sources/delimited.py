@@ -1,4 +1,4 @@
-"""CSV and TSV: finds the table within the file, and leaves the parsing of its rows to DuckDB."""
+"""CSV and TSV: cuts the table out of the file, and leaves the parsing of its rows to DuckDB."""
 
 import csv
 import gzip
@@ -7,72 +7,85 @@ import logging
 import re
 import sys
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from r2pipe.columns import Needs, Use
-from r2pipe.errors import DataError, UsageError
-from r2pipe.formulas import QUOTED_FORMULA
-from r2pipe.sources.text import TextTable
-from r2pipe.templates import render
+from r2pipe.columns import Needs
+from r2pipe.errors import DataError
+from r2pipe.reading import Reading
+from r2pipe.sources.headers import Header, find_header, single_spaced
+from r2pipe.sources.text import Row, TextTable
 
 log = logging.getLogger("r2pipe")
 
-# The semicolon comes first, so that a file of one column may hold decimal commas.
-SEPARATORS = ";,\t|"
 HEAD_LINES = 60
 TAIL_BYTES = 16_384
 COPY_CHARACTERS = 1 << 20
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Header:
-    end_line: int
-    separator: str
-    names: list[str]
-    uses: dict[str, Use]
+class DelimitedReader:
+    """Reads the files of one job. They mostly start alike, so it remembers the last header."""
 
+    def __init__(self, needs: Needs, reading: Reading) -> None:
+        self._needs, self._encoding = needs, reading.encoding
+        self._first, self._last = reading.lines or (1, None)
+        self._known: tuple[list[str], Header] | None = None
 
-def read_delimited(path: str, label: str, needs: Needs, encoding: str, copy: Path) -> TextTable:
-    """Copies the rows to `copy` as UTF-8 with one kind of line end, which is what DuckDB's reader needs."""
-    try:
-        with _open(path, encoding) as file, copy.open("w", encoding="utf-8", newline="") as rows:
-            head = list(islice(file, HEAD_LINES))
-            if "\0" in "".join(head):
-                raise UnicodeError
-            header = find_header(head, label, needs)
-            text = "".join(head[header.end_line :])
-            while text := text + file.read(COPY_CHARACTERS) + file.readline():
-                # A line of spaces is as blank as an empty one. Looking first is much quicker.
-                rows.write(re.sub(r"(?m)^ +$", "", text) if " " in text and " \n" in text else text)
-                text = ""
-    except UnicodeError:
-        raise DataError(
-            f"{label} is not {encoding} text. Give its encoding, as in encoding='cp1252' (--encoding) for "
-            "a CSV from Excel on Windows, or 'utf-16' for its Unicode text."
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"Cannot read {label}: {error}") from error
-    _cut_footer(copy, label, header)
+    def read(self, path: str, label: str, copy: Path, *, from_sheet: bool = False) -> TextTable:
+        """Copies the rows to `copy` as UTF-8 with one kind of line end, which is what DuckDB's reader needs."""
+        try:
+            with _open(path, self._encoding) as file, copy.open("w", encoding="utf-8", newline="") as out:
+                head = list(islice(islice(file, self._first - 1, self._last), HEAD_LINES))
+                header = self._header(head, label)
+                left = self._last and self._last - self._first + 1 - len(head)
+                out.write(_without_padding("".join(head[header.end :]), header))
+                out.writelines(_without_padding(text, header) for text in _chunks(file, left))
+        except UnicodeError:
+            raise DataError(
+                f"{label} is not {self._encoding} text. Give its encoding, as in encoding='cp1252' "
+                "(--encoding) for a CSV from Excel on Windows, or 'utf-16' for its Unicode text."
+            ) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise DataError(f"Cannot read {label}: {error}") from error
+        if self._last is None:
+            _cut_notes(copy, label, header)
 
-    def locate(position: int, value: str) -> int | None:
-        rows = enumerate(records(copy, header.separator), start=header.end_line + 1)
-        return next((row for row, cells in rows if value in map(str.strip, cells[position:][:1])), None)
+        def rows() -> Iterator[Row]:
+            skipped = self._first - 1 + header.end
+            with copy.open(encoding="utf-8", newline="") as file, suppress(csv.Error):
+                reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True)
+                for number, cells in enumerate(reader, start=skipped + 1):
+                    yield Row(number, number if from_sheet else skipped + reader.line_num, cells)
 
-    relation = partial(
-        render, "read/delimited", path=copy, separator=header.separator, width=len(header.names)
-    )
-    point_likely = header.separator == "," or len(header.names) == 1
-    return TextTable(
-        label, relation, header.names, header.uses, locate, "likely" if point_likely else "unknown"
-    )
+        # R puts quotes around all names and text, and none around the NA of a missing value.
+        quotes_text = head[header.start].count('"') >= 2 * header.filled and all(
+            '"' in line for line in head[header.end :] if line.strip() and "NA" not in line
+        )
+        options = {"separator": header.separator, "width": len(header.cells), "quotes_text": quotes_text}
+        point_likely = header.separator in ", " or len(header.cells) == 1
+        return TextTable(
+            label=label,
+            path=str(copy),
+            template="read/delimited",
+            options=options,
+            header=header.names,
+            uses=header.uses,
+            rows=rows,
+            decimal_point="certain" if from_sheet else "likely" if point_likely else "unknown",
+            header_line=self._first + header.start,
+        )
+
+    def _header(self, head: list[str], label: str) -> Header:
+        if "\0" in "".join(head):
+            raise UnicodeError
+        if self._known is None or head[: len(self._known[0])] != self._known[0]:
+            shown = label if self._first == 1 else f"{label} from line {self._first}"
+            header = find_header(head, shown, self._needs)
+            self._known = head[: header.end], header
+        return self._known[1]
 
 
 def _open(path: str, encoding: str) -> TextIO:
@@ -84,56 +97,22 @@ def _open(path: str, encoding: str) -> TextIO:
     return Path(path).open(encoding=encoding)
 
 
-def records(path: Path, separator: str) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8", newline="") as file, suppress(csv.Error):
-        yield from csv.reader(file, delimiter=separator, skipinitialspace=True)
+def _chunks(file: TextIO, lines: int | None) -> Iterator[str]:
+    """The next lines, or else the rest of the file, in pieces that end with a line."""
+    if lines is None:
+        return iter(lambda: file.read(COPY_CHARACTERS) + file.readline(), "")
+    return islice(file, lines)
 
 
-def find_header(lines: Sequence[str], label: str, needs: Needs) -> Header:
-    """The first row that names the job's columns, under whichever separator gives it the most cells."""
-    rows = [row for start in range(len(lines)) for row in _readings(lines, start)]
-    if not rows:
-        raise DataError(f"{label} is empty.")
-    with suppress(UsageError):
-        needs([])
-        rows = [_first_full(rows)]  # The job asks for no column by name, so only the shape can tell.
-    failures = []
-    # A title may be a column's name too, so rows of one cell come last.
-    for row in sorted(rows, key=lambda row: (_filled(row) == 1, row.end_line, -_filled(row))):
-        try:
-            return replace(row, uses=needs(row.names))
-        except UsageError as error:
-            failures.append((sum(bool(re.search(r"[^\W\d]", name)) for name in row.names), error))
-    raise UsageError(f"{label}: {max(failures, key=lambda failure: failure[0])[1]}")
+def _without_padding(text: str, header: Header) -> str:
+    if header.separator == " ":
+        return single_spaced(text)
+    # A line of spaces is as blank as an empty one. Looking first is much quicker.
+    return re.sub(r"(?m)^ +$", "", text) if " " in text and " \n" in text else text
 
 
-def _readings(lines: Sequence[str], start: int) -> Iterator[Header]:
-    """The row that starts at this line, under each separator."""
-    for separator in SEPARATORS:
-        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        with suppress(csv.Error):
-            if any(names := [re.sub(QUOTED_FORMULA, r"\1", cell.strip()) for cell in next(reader)]):
-                yield Header(start + reader.line_num, separator, names, {})
-
-
-def _filled(row: Header) -> int:
-    return sum(map(bool, row.names))
-
-
-def _first_full(rows: list[Header]) -> Header:
-    """The first row that is as wide as most, and has over half as many cells filled as any. A title has not."""
-    shapes = Counter((row.separator, len(row.names)) for row in rows)
-    several = {
-        shape: count for shape, count in shapes.items() if shape[1] > 1 and 2 * count > max(shapes.values())
-    }
-    # Decimal commas split rows too, but not the header, so the separator that fits the most rows is right.
-    shape = max(several or shapes, key=shapes.__getitem__)
-    alike = [row for row in rows if (row.separator, len(row.names)) == shape]
-    return next(row for row in alike if 2 * _filled(row) > max(map(_filled, alike)))
-
-
-def _cut_footer(copy: Path, label: str, header: Header) -> None:
-    """Drop the notes and totals below the table, and say so."""
+def _cut_notes(copy: Path, label: str, header: Header) -> None:
+    """Drop the notes below the table, and say so."""
     with copy.open("r+b") as file:
         end = file.seek(0, io.SEEK_END)
         file.seek(max(end - TAIL_BYTES, 0))
@@ -145,25 +124,24 @@ def _cut_footer(copy: Path, label: str, header: Header) -> None:
         while rows and lines[-1].count(b'"') % 2 == 0:
             cells, line = rows.pop(), lines.pop()
             if any(cells):
-                if not _is_footer(cells, rows, header):
+                if not _is_note(cells, rows, header):
                     break
                 log.warning("%s: left out the footer %r", label, line.decode().strip())
             end -= len(line)
         file.truncate(end)
 
 
-def _is_footer(cells: list[str], above: list[list[str]], header: Header) -> bool:
-    width = len(header.names)
+def _is_note(cells: list[str], above: list[list[str]], header: Header) -> bool:
+    width = len(header.cells)
     position, first = next((i, cell) for i, cell in enumerate(cells) if cell)
-    if width == 1 or position >= width or any(row[position:][:1] == [first] for row in above):
+    if width == 1 or position >= width or not re.search(r"[^\W\d]{2}", first):
+        return False
+    if any(row[position:][:1] == [first] for row in above):
         return False
     filled = sum(map(bool, cells))
-    if _TOTAL.fullmatch(first):
-        return filled < width or header.uses.get(header.names[position]) not in ("key", "text")
-    words = re.search(r"[^\W\d]{2}", first) is not None
     if len(cells) != width:
-        return words and (filled == 1 or (len(cells) < width and bool(re.search("[ :]", first))))
+        return filled == 1 or (len(cells) < width and bool(re.search("[ :]", first)))
     # A key whose other cells are empty looks the same, unless this is set apart or is plainly no key.
-    before = above[-1] if above else header.names
+    before = above[-1] if above else header.cells
     apart = not any(before) or len(before) != width or not re.search(r"[^\W\d]", before[0])
-    return words and filled == 1 and position == 0 and (apart or bool(re.search(r"^[#*(]|:|( .*){3}", first)))
+    return filled == 1 and position == 0 and (apart or bool(re.search(r"^[#*(]|:|( .*){3}", first)))

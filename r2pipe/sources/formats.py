@@ -1,201 +1,318 @@
-"""Finds the format that all of a text column's values have, among those in sql/read/formats.sql."""
+"""Finds the format that all of a text column's values have, among those in sql/read/formats.sql.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Each query asks one question of many columns, so their number does not grow with the file's width.
+"""
 
-import polars as pl
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
-from r2pipe.columns import Use, fold
-from r2pipe.engines.duckdb import DuckDBEngine
+from r2pipe.columns import fold
+from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
+from r2pipe.formulas import QUOTED_FORMULA
 from r2pipe.reading import Reading
-from r2pipe.sources.text import TextTable
+from r2pipe.sources.text import DATE_LIKE, GLANCE_ROWS, HARD_SPACE, PADDING, TextTable
+from r2pipe.templates import render
+
+log = logging.getLogger("r2pipe")
 
 # Tried in order. The formats of one step are rivals: if both fit and they disagree, the file is ambiguous.
-_NUMBERS = [("integer",), ("point", "comma")]
-_DATES = [("iso_date",), ("spelled",), ("dmy", "mdy")]
-_STEPS: dict[Use, list[tuple[str, ...]]] = {
+_DECIMALS = ("point", "comma")
+_NUMBERS = [("integer",), _DECIMALS]
+_DAYS = [("iso_date",), ("spelled",), ("dmy", "mdy")]
+_DATES = [*_DAYS, ("period",)]
+_ANY = [*_NUMBERS, ("boolean",), *_DATES]
+_STEPS: dict[str, Sequence[tuple[str, ...]]] = {
     "text": [],
-    "integer": [("integer",)],
-    "boolean": [("boolean",), ("integer",)],
-    "number": _NUMBERS,
-    "date": _DATES,
-    "quantity": [*_NUMBERS, ("boolean",), *_DATES],
-    "time": [*_NUMBERS, ("boolean",), *_DATES],
-    "category": [("integer",), ("boolean",), *_DATES],
     "verbatim": [],
-    "value": [*_NUMBERS, ("boolean",), *_DATES],
-    "unmentioned": [*_NUMBERS, ("boolean",), *_DATES],
-    "key": [("integer",), ("boolean",), *_DATES],
+    "integer": [("whole",)],
+    "boolean": [("boolean",), ("whole",)],
+    "number": _NUMBERS,
+    "count": [("whole",), _DECIMALS],
+    "date": [*_DATES, ("compact",), ("serial",)],
+    "possible_date": _DATES,
+    "quantity": _ANY,
+    "time": _ANY,
+    "value": _ANY,
+    "untraced": _ANY,
+    "unmentioned": [*_NUMBERS, ("boolean",), *_DAYS],
+    "key": [("whole",), ("boolean",), *_DAYS],
+    "category": [("whole",), ("boolean",), *_DAYS],
     "spare": [("integer",), ("exact_number",), ("iso_date",)],
 }
-_NOT_A_WHOLE_DATE = r"NOT regexp_matches(v, '\d{4}') OR NOT regexp_matches(v, '\w\W+\w+\W+\w')"
-WITH_TIME = ("spelled", "dmy", "mdy")
+# These uses leave a column as text where any other would be an error.
+_LENIENT = ("text", "verbatim", "key", "category", "spare", "unmentioned", "possible_date")
+# These uses leave it open whether a column holds quantities or labels.
+_OPEN = ("value", "untraced", "unmentioned")
 
 
-@dataclass
+class Found(NamedTuple):
+    """The values of a column that pass a test, among those that are not missing."""
+
+    rows: int
+    share: float
+    example: str
+
+
+@dataclass(eq=False)
 class TextColumn:
+    """The column `v<position>` of a table of text. `use` is a Use, or a date format."""
+
+    position: int
     name: str
-    use: Use
-    # Each format that fits; two of them while rivals are unsettled.
-    fitting: tuple[str, ...] = ("text",)
-    currency: str = ""
+    use: str
     # Whether values that fit no format are allowed, and whether there are any.
     tolerant: bool = False
     has_misfits: bool = False
+    format: str = "text"
+    currency: str = ""
+    # Which spellings mean a missing value: see is_missing in sql/read/formats.sql.
+    markers: Literal["none", "machine", "doubtful", "all"] = "none"
+    misfits: dict[str, Found] = field(default_factory=dict)
 
     @property
-    def format(self) -> str:
-        return self.fitting[0]
+    def keeps_spaces(self) -> bool:
+        return self.use in ("spare", "verbatim")
 
     @property
-    def markers(self) -> bool:
-        """Whether NA and the like mean a missing value. In a key they are names: NA is Namibia."""
-        return self.use not in ("key", "category", "spare")
+    def may_have_time(self) -> bool:
+        return self.format in ("spelled", "dmy", "mdy", "serial") or "%" in self.format
 
 
 class UnsettledError(Exception):
-    """The first rows fit two rival formats, which the later rows may tell apart."""
+    """The first rows leave a question open, which the later rows may answer."""
 
 
+def render_cells(template: str, reading: Reading, **context: Any) -> str:
+    """A query of sql/read, with what its macros need to tidy a cell."""
+    patterns = {"padding": PADDING, "hard_space": HARD_SPACE, "quoted_formula": QUOTED_FORMULA}
+    return render(f"read/{template}", missing=reading.missing, **patterns, **context)
+
+
+@dataclass(frozen=True)
 class FormatChooser:
-    """Tries formats on the table `text`, which has a column v0, v1 and so on for each of `columns`."""
+    """Tries formats on each of `tables` in turn: first rows, which rule most out quickly, and then more.
 
-    def __init__(
-        self,
-        engine: DuckDBEngine,
-        text: str,
-        files: Sequence[TextTable],
-        reading: Reading,
-        columns: Sequence[TextColumn],
-    ) -> None:
-        self._engine, self._text, self._files, self._columns = engine, text, files, columns
-        self._excluded = {
+    `whole` says that the last of them has all the rows.
+    """
+
+    engine: Engine
+    tables: Sequence[str]
+    whole: bool
+    reading: Reading
+    label: str
+    files: Sequence[TextTable] = ()
+
+    def choose(self, columns: Sequence[TextColumn]) -> None:
+        self._choose_markers(columns)
+        fitting = self._fitting(self._steps(columns))
+        # One file has one locale, so a column that reads only one way speaks for the rest.
+        settled = {formats[0] for formats in fitting.values() if len(formats) == 1}
+        rivalled = defaultdict(list)
+        for column in columns:
+            formats = fitting.get(column) or [self._despite_misfits(column)]
+            formats = [name for name in formats if name in settled] or formats
+            column.format = formats[0]
+            if len(formats) > 1:
+                rivalled[tuple(formats)].append(column)
+        for rivals, undecided in rivalled.items():
+            self._settle(undecided, rivals)
+        self._check_numbers([column for column in columns if column.format in _DECIMALS])
+        self._refuse_compact_dates([column for column in columns if column.use == "quantity"])
+
+    def date_like(self, columns: Sequence[TextColumn]) -> list[TextColumn]:
+        """The columns whose first values could be dates, to judge by their shape alone."""
+        first_rows = f"(SELECT * FROM {self.tables[0]} LIMIT {GLANCE_ROWS})"
+        found = self._find(columns, "is_date_like", DATE_LIKE, table=first_rows)
+        return [column for column in found if found[column].share > 0.5]
+
+    def with_times(self, dates: Sequence[TextColumn]) -> list[TextColumn]:
+        return [each for each in dates if each.may_have_time and self._find([each], "has_time", each.format)]
+
+    def _find(self, columns: Iterable[TextColumn], *test: str, table: str = "") -> dict[TextColumn, Found]:
+        """The columns that have a value that passes the test, which is a macro's name and its arguments."""
+        return {
+            column: Found(*found)
+            for column, found in self._ask("matches", columns, test=test, text=table or self.tables[-1])
+        }
+
+    def _ask(self, query: str, columns: Iterable[TextColumn], **context: Any) -> list[tuple[TextColumn, Any]]:
+        alike: dict[object, dict[int, TextColumn]] = defaultdict(dict)
+        for column in columns:
+            alike[column.markers, column.keeps_spaces][column.position] = column
+        return [
+            (each[position], answer)
+            for each in alike.values()
+            for position, *answer in self.engine.query(
+                render_cells(query, self.reading, columns=list(each.values()), **context)
+            ).iter_rows()
+        ]
+
+    def _choose_markers(self, columns: Sequence[TextColumn]) -> None:
+        """In a key NA is a name: it is Namibia. In a category it is missing, unless it stands among such codes."""
+        for column in columns:
+            column.markers = "none" if column.use in ("key", "spare", "text", "verbatim") else "all"
+            column.misfits, column.has_misfits, column.currency = {}, False, ""
+        categories = [column for column in columns if column.use == "category"]
+        for column in categories:
+            column.markers = "machine"
+        no_codes = self._find(categories, "is_no_country_code")
+        words = self._find(no_codes, "is_no_acronym")
+        told_by_quotes = self.files and all(file.options.get("quotes_text") for file in self.files)
+        for column in categories:
+            if told_by_quotes or column not in no_codes:
+                column.markers = "none"
+            elif column not in words:
+                column.markers = "doubtful"
+        for column in self._find((each for each in categories if each.markers == "doubtful"), "is_na"):
+            raise DataError(
+                f'{self._place(column, "NA")[0]}: "{column.name}" is ambiguous. If NA is a missing value, give '
+                f'missing="NA" (--missing). If it is a name, give types={{"{column.name}": "text"}} (--type).'
+            )
+
+    def _steps(self, columns: Sequence[TextColumn]) -> dict[TextColumn, list[list[str]]]:
+        """The formats to try on each column, less those that the options or its values rule out."""
+        reading, marks = self.reading, {file.decimal_point for file in self.files}
+        refused = {
             {".": "comma", ",": "point"}.get(reading.decimal or ""),
             {"dmy": "mdy", "mdy": "dmy"}.get(reading.date_order or ""),
         }
-        # Whether 1.234 is a decimal whatever stands beside it.
-        marks = {file.decimal_point for file in files}
-        self._point_stands = "certain" in marks or ("likely" in marks and not reading.decimal)
+        steps = {column: _STEPS.get(column.use, [(column.use,)]) for column in columns}
+        out = {column: set(refused) for column in columns}
 
-    def choose(self, *, whole: bool) -> None:
-        """Set each column's format. `whole` says that these rows are all the rows."""
-        for i, column in enumerate(self._columns):
-            column.fitting = self._fitting(i, column)
-        settled = {column.format for column in self._columns if len(column.fitting) == 1}
-        for i, column in enumerate(self._columns):
-            if len(column.fitting) > 1:
-                column.fitting = (self._settle(i, column, settled, whole=whole),)
-            dressed = (
-                f"SELECT 1 FROM {self._text} WHERE v{i} IS NOT NULL AND TRY_CAST(v{i} AS DOUBLE) IS NULL"
-            )
-            if column.format == "point" and self._first(dressed) is None:
-                column.fitting = ("plain",)
-            elif column.format in ("point", "comma"):
-                self._find_currency(i, column)
+        def used_as(*uses: str) -> list[TextColumn]:
+            return [column for column in columns if column.use in uses]
 
-    def _values(self, i: int) -> str:
-        return self._engine.render("read/values", raw=f"v{i}", column=self._columns[i], text=self._text)
-
-    def _first(self, sql: str) -> str | None:
-        found = self._engine.query(f"{sql} LIMIT 1")
-        return None if found.is_empty() else str(found.item())
-
-    def _any(self, i: int, condition: str) -> bool:
-        return self._first(f"SELECT v FROM {self._values(i)} WHERE {condition}") is not None
-
-    def _misfits(self, i: int, column: TextColumn, format: str) -> str:
-        return self._engine.render(
-            "read/misfits", values=self._values(i), format=format, markers=column.markers
-        )
-
-    def _fitting(self, i: int, column: TextColumn) -> tuple[str, ...]:
-        excluded = self._excluded
-        if (
-            self._point_stands
-            and column.markers
-            and self._any(i, "contains(v, '.') AND TRY_CAST(v AS DOUBLE) NOT NULL")
-        ):
-            excluded = excluded - {"point"} | {"comma"}
-        steps = [[name for name in step if name not in excluded] for step in _STEPS[column.use]]
-        if column.use in ("value", "unmentioned") and self._any(i, r"regexp_full_match(v, '0\d+|\d{19,}')"):
-            return ("text",)  # A code such as 007, or an id too long for any number type.
-        for step in steps:
-            # A key such as 1.2.10 or 2026-01 is not a date unless it has a whole year, month and day.
-            if column.use == "key" and step[0] in WITH_TIME and self._any(i, _NOT_A_WHOLE_DATE):
-                break
-            if fitting := [name for name in step if self._first(self._misfits(i, column, name)) is None]:
-                return tuple(fitting)
-        if steps and column.markers and column.use != "unmentioned":
-            return (self._despite_misfits(i, column, [name for step in steps for name in step]),)
-        return ("text",)
-
-    def _despite_misfits(self, i: int, column: TextColumn, formats: list[str]) -> str:
-        """No format fits every value. That is an error, unless the column may be text or have misfits."""
-        counts = {
-            name: self._engine.value(f"SELECT count(*) FROM ({self._misfits(i, column, name)})")
-            for name in [*formats, "boolean"]
+        if "certain" in marks or ("likely" in marks and not reading.decimal):
+            for column in self._find((each for each in columns if _DECIMALS in steps[each]), "has_point"):
+                out[column] = out[column] - {"point"} | {"comma"}
+        for column in self._find(used_as(*_OPEN), "is_code"):
+            steps[column] = []
+        for column in self._find(used_as(*_OPEN, "count"), "is_long_id"):
+            out[column].update(_DECIMALS)
+        for column in self._find(used_as("key", "category"), "is_no_whole_date", table=self.tables[0]):
+            out[column].update(["spelled", "dmy", "mdy"])
+        # 1.2019 may be a rate of exchange, but not as the time, and not beside 01.2019.
+        dotted = self._find(used_as("time", "quantity", *_OPEN), "is_dotted_month", table=self.tables[0])
+        padded = self._find(dotted, "has_leading_zero", table=self.tables[0])
+        for column, found in dotted.items():
+            if found.share > 0.5 and (column.use == "time" or column in padded):
+                out[column].update(_DECIMALS)
+        # With nothing but markers to go by, they may be names.
+        unsure = used_as("unmentioned", "untraced", "possible_date")
+        for column in set(unsure).difference(self._find(unsure, "is_any")):
+            steps[column] = []
+        return {
+            column: [kept for step in steps[column] if (kept := [f for f in step if f not in out[column]])]
+            for column in columns
         }
-        best = min(formats, key=counts.__getitem__)
-        mostly_text = 2 * counts[best] >= max(counts.values())
-        if mostly_text and column.use in ("value", "quantity"):
+
+    def _fitting(self, steps: dict[TextColumn, list[list[str]]]) -> dict[TextColumn, list[str]]:
+        """For each column, the formats that read all of it in the first step that has any."""
+        fitting = {}
+        while steps := {column: left for column, left in steps.items() if left and column not in fitting}:
+            next_step = {column: left.pop(0) for column, left in steps.items()}
+            for name in dict.fromkeys(name for step in next_step.values() for name in step):
+                tried = [column for column, step in next_step.items() if name in step]
+                for table in self.tables:
+                    for column, found in self._find(tried, "is_misfit", name, table=table).items():
+                        column.misfits[name] = found
+                    tried = [column for column in tried if name not in column.misfits]
+                for column in tried:
+                    fitting.setdefault(column, []).append(name)
+        return fitting
+
+    def _despite_misfits(self, column: TextColumn) -> str:
+        """No format fits every value. That is an error, unless the column may be text or have misfits."""
+        if column.use in _LENIENT or not column.misfits:
+            return "text"
+        best = min(column.misfits, key=lambda name: column.misfits[name].share)
+        if column.misfits[best].share >= 0.5 and column.use in ("quantity", "time", *_OPEN):
             return "text"
         if column.tolerant:
             column.has_misfits = True
             return best
-        value = self._first(self._misfits(i, column, best)) or ""
-        kind = {"integer": "whole number", "boolean": "boolean"}.get(column.use) or (
-            "date" if best in (*WITH_TIME, "iso_date") else "number"
+        rows, _, value = self._find([column], "is_misfit", best)[column]
+        kind = {"whole": "whole number", "boolean": "boolean"}.get(best) or (
+            "number" if best in ("integer", *_DECIMALS) else f"date as {best}" if "%" in best else "date"
         )
-        others = f" ({counts[best]} rows in all)" if counts[best] > 1 else ""
-        as_text = f' If the column is text, say so: types={{"{column.name}": "text"}}.' * (
-            column.use == "value"
+        place, ending = self._place(column, value)
+        types = (
+            "If the column is text"
+            if column.use in _OPEN
+            else "For dates in another format" * (kind == "date")
         )
+        as_type = '"text"' if column.use in _OPEN else '"%d%m%Y"'
         raise DataError(
-            f'{self._place(column, value)}: "{column.name}" holds "{value}", which is not a {kind}{others}. '
-            f"Correct it, or empty the cell.{as_text}"
+            f'{place}: "{column.name}" holds "{value}", which is not a {kind}'
+            f"{f' ({rows} rows in all)' * (rows > 1)}.{ending} If it marks a missing value, give "
+            f'missing="{value}" (--missing).'
+            + (f' {types}, say so, as in types={{"{column.name}": {as_type}}} (--type).' if types else "")
+            + " Otherwise correct it."
         )
 
-    def _settle(self, i: int, column: TextColumn, settled: set[str], *, whole: bool) -> str:
-        """Choose between two rivals that both fit."""
-        # One file has one locale, so a column that reads only one way speaks for the rest.
-        if len(evidence := settled.intersection(column.fitting)) == 1:
-            return evidence.pop()
-        if not whole:
+    def _settle(self, columns: Sequence[TextColumn], rivals: Sequence[str]) -> None:
+        """Two rivals fit these columns, which matters only where they disagree."""
+        if not self.whole:
             raise UnsettledError
-        value = self._first(
-            self._engine.render("read/disagreements", values=self._values(i), rivals=column.fitting)
-        )
-        if value is None:
-            return column.format
-        if column.use in ("key", "unmentioned"):
-            return "text"
-        if "point" in column.fitting:
+        if "point" in rivals:
             doubt, fix = "a decimal mark or a thousands separator", 'decimal="." or decimal="," (--decimal)'
         else:
             doubt, fix = "the day or the month first", 'date_order="dmy" or date_order="mdy" (--date-order)'
-        raise DataError(
-            f'{self._place(column, value)}: "{column.name}" is ambiguous. "{value}" may have {doubt}, '
-            f"and no other value settles it. Give {fix}."
-        )
+        for column, found in self._find(columns, "is_read_two_ways", *rivals).items():
+            question = f'"{found.example}" may have {doubt}, and no other value settles it. Give {fix}.'
+            column.format = "text"
+            if column.use == "possible_date":
+                log.warning('%s: "%s" cannot be taken as the time. %s', self.label, column.name, question)
+            elif column.use not in _LENIENT:
+                place = self._place(column, found.example)[0]
+                raise DataError(f'{place}: "{column.name}" is ambiguous. {question}')
 
-    def _find_currency(self, i: int, column: TextColumn) -> None:
-        found = self._engine.run("read/currencies", values=self._values(i)).to_series()
-        if "%" in found and self._any(i, "TRY_CAST(replace(v, ',', '.') AS DOUBLE) <> 0"):
-            found.append(pl.Series(["none"]))  # Beside 5%, a bare 7 could be 7% or 700%.
-        if len(found) > 1 and column.use == "unmentioned":
-            column.fitting = ("text",)
-        elif len(found) > 1:
-            raise DataError(
-                f'{self._files[0].label}: "{column.name}" has more than one currency or unit '
-                f"({', '.join(found)}). "
-                "Convert them to one."
+    def _check_numbers(self, columns: Sequence[TextColumn]) -> None:
+        """Each must have one currency, and one that may be a key must not have two spellings of a number."""
+        unmarked = {replace(column, markers="none"): column for column in columns}
+        dressed = {unmarked[column] for column in self._find(unmarked, "is_dressed")}
+        for column, (units, bare) in self._ask("currencies", dressed, text=self.tables[-1]):
+            # Beside 5%, a bare 7 could be 7% or 700%.
+            if len(units := [*units, *["none"] * ("%" in units and bare)]) > 1:
+                self._leave_as_text(
+                    column, f"has more than one currency or unit ({', '.join(units)}). Convert them to one."
+                )
+            column.currency = "".join(units)
+        for column in columns:
+            if column.format == "point" and column not in dressed and not self.reading.missing:
+                column.format = "plain"
+        unsure = [column for column in columns if column.use in ("unmentioned", "untraced")]
+        if unsure and not self.whole:
+            raise UnsettledError
+        for column, (one, other) in self._ask("spellings", unsure, text=self.tables[-1]):
+            self._leave_as_text(
+                column,
+                f"holds both {one} and {other}. Say whether these are one number or two names: "
+                f'types={{"{column.name}": "number"}} or "text".',
             )
-        column.currency = "".join(found)
 
-    def _place(self, column: TextColumn, value: str) -> str:
-        for file in self._files:
-            positions = [i for i, name in enumerate(file.header) if fold(name) == fold(column.name)]
-            if positions and (row := file.locate(positions[0], value)):
-                return f"{file.label}, row {row}"
-        return self._files[0].label
+    def _leave_as_text(self, column: TextColumn, problem: str) -> None:
+        if column.use not in _LENIENT:
+            raise DataError(f'{self.label}: "{column.name}" {problem}')
+        column.format = "text"
+
+    def _refuse_compact_dates(self, columns: Sequence[TextColumn]) -> None:
+        numbers = [column for column in columns if column.format in ("integer", "plain", "point")]
+        for column, found in self._find(numbers, "is_compact_date").items():
+            if found.share == 1:
+                raise DataError(
+                    f'{self.label}: "{column.name}" is ambiguous. Every value could be a date, as '
+                    f'{found.example} could. Give types={{"{column.name}": "date"}} or "number" (--type).'
+                )
+
+    def _place(self, column: TextColumn, value: str) -> tuple[str, str]:
+        """Where a value first is, and any advice about the end of the table."""
+        for file in self.files:
+            for at in (i for i, name in enumerate(file.header) if fold(name) == fold(column.name)):
+                if found := file.find(lambda cells: fold("".join(cells[at:][:1])) == fold(value)):  # noqa: B023
+                    return f"{file.label}, row {found[0].number}", found[1]
+        return self.label, ""

@@ -1,16 +1,20 @@
 """Frames in memory, and streams of Arrow batches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
 import pyarrow as pa
 
+from r2pipe.columns import TEMPORAL, kind_of
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, UsageError, first_line
 from r2pipe.sources.rows import Rows
+from r2pipe.sources.text import DATE_LIKE, GLANCE_ROWS
 from r2pipe.templates import quote_name
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -19,6 +23,8 @@ Choose = Callable[[Sequence[str]], Sequence[str]]
 
 # Arrow, and so DuckDB, has neither of these.
 _WIDER = {pl.Int128: pl.Decimal(38, 0), pl.UInt128: pl.Decimal(38, 0), pl.Float16: pl.Float32}
+_DATES = pl.selectors.date() | pl.selectors.datetime()
+_TEXT = pl.selectors.string(include_categorical=True)
 
 
 def is_frame(source: Any) -> bool:
@@ -48,7 +54,8 @@ def to_polars(frame: Any, choose: Choose = list) -> pl.DataFrame:
                 frame = frame.reset_index(indexed)
             chosen = frame.iloc[:, positions([str(name) for name in frame.columns])]
             return pl.DataFrame([_from_pandas(str(name), column) for name, column in chosen.items()])
-        return pl.DataFrame(frame.select(positions(frame.column_names)))
+        table = pa.table(frame.select(positions(frame.column_names)))
+        return pl.DataFrame(table).cast(ordered_labels(table))  # type: ignore[arg-type]
     except (pl.exceptions.PolarsError, pa.ArrowException, ValueError, OSError) as error:
         raise DataError(f"Cannot read the frame: {first_line(error)}") from error
 
@@ -62,9 +69,51 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     ):
         column = column.cat.rename_categories(str)
     try:
-        return pl.Series(name, pl.from_pandas(column))
+        series = pl.Series(name, pl.from_pandas(column))
+        if getattr(column.dtype, "ordered", False) and series.dtype == pl.Categorical:
+            return series.cast(pl.Enum(list(column.cat.categories)))
+        return series
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise DataError(f'The column "{name}" must hold values of one type: {first_line(error)}') from error
+
+
+def ordered_labels(table: pa.Table) -> dict[str, pl.DataType]:
+    """The text columns whose dictionaries declare an order, each with the Enum that keeps it."""
+    labels = {
+        field.name: pl.Series(table.column(i).unify_dictionaries().chunk(0).dictionary)
+        for i, field in enumerate(table.schema)
+        if getattr(field.type, "ordered", False) and table.num_rows
+    }
+    return {name: pl.Enum(each) for name, each in labels.items() if each.dtype == pl.String}
+
+
+def with_named_index(frame: Any) -> Any:
+    """An index of dates that has no name gets the one that pandas' reset_index would give it."""
+    dated = _is_pandas(frame) and str(frame.index.dtype).startswith(("datetime", "period"))
+    return frame.rename_axis("index") if dated and frame.index.name is None else frame
+
+
+def date_columns(frame: Any) -> list[str]:
+    """The columns that hold dates, or text that starts like dates. Only first rows are computed."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        names = list(frame.lazy().select(_DATES | _TEXT).collect_schema())
+    elif _is_pandas(frame):
+        types = [*frame.dtypes.items(), *frame.index[:0].to_frame().dtypes.items()]
+        names = [str(name) for name, dtype in types if dtype.kind in "MOU"]
+    else:
+        names = [field.name for field in frame.schema if not pa.types.is_floating(field.type)]
+    first = frame.slice(0, GLANCE_ROWS) if hasattr(type(frame), "slice") else frame.head(GLANCE_ROWS)
+    found = []
+    for name in (name for name in names if names.count(name) == 1):
+        with suppress(DataError):  # A column that the job does not name is never an error.
+            column = to_polars(first, partial(_only, name))
+            text = column.select(_TEXT.cast(pl.String).str.contains(DATE_LIKE).mean() > 0.5)
+            found += [name] * bool(column.select(_DATES).width or (text.width and text.item()))
+    return found
+
+
+def _only(name: str, _: Sequence[str]) -> list[str]:
+    return [name]
 
 
 def open_frame(engine: DuckDBEngine, frame: pl.DataFrame) -> Rows:
@@ -82,18 +131,30 @@ def for_sql(frame: Frame) -> Frame:
     return frame.cast({**_WIDER, pl.Enum: pl.String, pl.Categorical: pl.String})  # type: ignore[dict-item]
 
 
-def open_stream(engine: DuckDBEngine, source: Any, choose: Choose) -> Rows:
+def open_stream(engine: DuckDBEngine, source: Any, choose: Choose, *, dates: bool) -> Rows:
     """A DuckDB relation or Arrow stream. It can be read only once, so it is copied, and may spill to disk."""
+
+    def kept(types: Mapping[str, object], names: Sequence[str]) -> str:
+        dated = [name for name, each in types.items() if dates and kind_of(str(each)) in TEMPORAL]
+        chosen = [*choose(names), *(name for name in dated if names.count(name) == 1)]
+        return ", ".join(map(quote_name, dict.fromkeys(chosen)))
+
+    enums: dict[str, pl.DataType] = {}
     if isinstance(source, duckdb.DuckDBPyRelation):
+        types = dict(zip(source.columns, source.types, strict=True))
+        enums = {name: pl.Enum(each.children[0][1]) for name, each in types.items() if each.id == "enum"}
         with engine.running("-- the caller's relation"):
-            source = source.project(", ".join(map(quote_name, choose(source.columns)))).to_arrow_reader()
+            source = source.project(kept(types, source.columns)).to_arrow_reader()
     elif not hasattr(source, "__arrow_c_stream__"):
         raise UsageError(
             f"A {type(source).__name__} is not a source of rows. Give a frame, a file, a DuckDB relation, "
             "or a table name with connection=."
         )
     reader = pa.RecordBatchReader.from_stream(source)
-    columns = ", ".join(map(quote_name, choose(reader.schema.names)))
-    return Rows.of(
+    columns = kept(
+        engine.describe(f"SELECT * FROM {engine.register(reader.schema.empty_table())}"), reader.schema.names
+    )
+    rows = Rows.of(
         engine, engine.materialize(f"SELECT {columns} FROM {engine.register(reader)}"), "the source"
     )
+    return replace(rows, dtypes=enums)

@@ -1,97 +1,194 @@
 """Turns files of text into one table with typed columns."""
 
+import glob
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from r2pipe.columns import Use, fold
-from r2pipe.engines.duckdb import DuckDBEngine
+import numpy as np
+
+from r2pipe.columns import NUMERIC, fold, kind_of
+from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError, EngineError, UsageError
-from r2pipe.formulas import QUOTED_FORMULA
 from r2pipe.reading import Reading
-from r2pipe.sources.formats import WITH_TIME, FormatChooser, TextColumn, UnsettledError
+from r2pipe.sources.formats import FormatChooser, TextColumn, UnsettledError, render_cells
 from r2pipe.sources.text import UNREAD, TextTable
-from r2pipe.templates import quote_name
+from r2pipe.sources.totals import Totals
+from r2pipe.templates import quote_name, render
+
+log = logging.getLogger("r2pipe")
 
 SAMPLE_ROWS = 20_000
+# Totals are judged on the job's columns, and on this many of the others.
+OTHER_COLUMNS = 30
+_UNUSED = "unused"
+_NOT_COMPUTED = (_UNUSED, "spare", "unmentioned", "possible_date")
+_LABELS = ("key", "category", "text", "verbatim")
 
 
-def typed_table(engine: DuckDBEngine, files: Sequence[TextTable], reading: Reading, *, tolerant: bool) -> str:
-    """A temporary table of the files' needed columns."""
-    columns = _columns(files, reading)
-    for column in columns:
-        column.tolerant = tolerant and column.markers
-    text = _stacked(files, columns)
-    try:
-        sample = engine.materialize(f"SELECT * FROM {text} LIMIT {SAMPLE_ROWS}")
-        if engine.value(f"SELECT count(*) FROM {sample}") == SAMPLE_ROWS:
-            # The first rows nearly always tell the formats, and then the file is read only once.
-            with suppress(DataError, EngineError, UnsettledError):
-                FormatChooser(engine, sample, files, reading, columns).choose(whole=False)
-                return _converted(engine, _stacked(files, columns), columns)
-            sample = engine.materialize(f"SELECT * FROM {text}")
-        FormatChooser(engine, sample, files, reading, columns).choose(whole=True)
-        return _converted(engine, sample, columns)
-    except EngineError as error:
-        raise _malformed(error, files) from error
+@dataclass(frozen=True)
+class TextFiles:
+    engine: Engine
+    files: Sequence[TextTable]
+    reading: Reading
+    label: str
 
+    def typed(self, *, dates: bool, tolerant: bool) -> str:
+        """A temporary table of the needed columns and, if `dates`, of any others that hold dates."""
+        try:
+            return self._typed(self._columns(tolerant=tolerant), dates=dates)
+        except EngineError as error:
+            raise self._malformed(error) from error
 
-def _converted(engine: DuckDBEngine, text: str, columns: Sequence[TextColumn]) -> str:
-    table = engine.materialize(
-        engine.render(
-            "read/convert", columns=columns, text=text, unread=UNREAD, quoted_formula=QUOTED_FORMULA
+    def _typed(self, columns: list[TextColumn], *, dates: bool) -> str:
+        engine = self.engine
+        used = [column for column in columns if column.use not in _NOT_COMPUTED]
+        judged = [*used, *[column for column in columns if column.use in _NOT_COMPUTED][:OTHER_COLUMNS]]
+        sample = engine.materialize(f"SELECT * FROM {self._stacked(columns)} LIMIT {SAMPLE_ROWS}")
+        is_whole = engine.value(f"SELECT count(*) FROM {sample}") < SAMPLE_ROWS
+        totals = self._remove_totals(sample, judged)
+        if dates:
+            others = [column for column in columns if column.use in (_UNUSED, "spare")]
+            for column in self._chooser([sample], whole=False).date_like(others):
+                column.use = "possible_date"
+        columns = [column for column in columns if column.use != _UNUSED]
+        tables = [sample]
+        if not is_whole:
+            if not totals:
+                # The first rows nearly always tell the formats, and then the file is read only once.
+                with suppress(DataError, EngineError, UnsettledError):
+                    self._chooser(tables, whole=False).choose(columns)
+                    if not self._may_hold_totals(
+                        table := self._converted(self._stacked(columns), columns), used
+                    ):
+                        return table
+                judged = [column for column in used if column.use not in _LABELS]
+            read = [replace(column, format="text") for column in dict.fromkeys([*columns, *judged])]
+            tables.append(engine.materialize(f"SELECT * FROM {self._stacked(read)}"))
+            totals = self._remove_totals(tables[-1], judged)
+        if totals:
+            log.warning(
+                "%s: left out %s the rows above, such as %r. If that is data, give keep_totals=True "
+                "(--keep-totals).",
+                self.label,
+                f"{len(totals):,} rows that sum" if totals[1:] else "a row that sums",
+                totals[-1],
+            )
+        self._chooser(tables, whole=True).choose(columns)
+        return self._converted(tables[-1], columns)
+
+    def _chooser(self, tables: Sequence[str], *, whole: bool) -> FormatChooser:
+        return FormatChooser(self.engine, tables, whole, self.reading, self.label, self.files)
+
+    def _columns(self, *, tolerant: bool) -> list[TextColumn]:
+        declared = {fold(name): use for name, use in self.reading.types.items()}
+        columns: dict[str, TextColumn] = {}
+        for _, (file, *_) in groupby(self.files, key=lambda file: file.header):
+            for (key, name), written in zip(_names(file).items(), file.header, strict=True):
+                use = declared.get(key, file.uses[written]) if written in file.uses else _UNUSED
+                columns.setdefault(key, TextColumn(len(columns), name, use, tolerant))
+        if unknown := declared.keys() - columns.keys():
+            raise UsageError(f'types names "{unknown.pop()}", which is not a column of {self.label}.')
+        return list(columns.values())
+
+    def _stacked(self, columns: Sequence[TextColumn]) -> str:
+        """Every file's rows, with the file's number. The reader parses the columns known to be plain."""
+        selects, done = [], 0
+        for _, run in groupby(self.files, key=lambda file: (file.template, file.options, file.header)):
+            alike = list(run)
+            known = {key: position for position, key in enumerate(_names(alike[0]))}
+            at = {column: known.get(fold(column.name)) for column in columns}
+            cells = (
+                f"{'NULL::VARCHAR' if at[each] is None else f't{at[each]}'} AS v{each.position}"
+                for each in at
+            )
+            relation = render(
+                alike[0].template,
+                paths=[glob.escape(file.path) for file in alike],
+                doubles={at[column] for column in columns if column.format == "plain"},
+                **alike[0].options,
+            )
+            selects.append(f"SELECT file_index + {done} AS file, {', '.join(cells)} FROM {relation}")
+            done += len(alike)
+        return f"({' UNION ALL '.join(selects)})"
+
+    def _converted(self, text: str, columns: Sequence[TextColumn]) -> str:
+        engine = self.engine
+        table = engine.materialize(
+            render_cells("convert", self.reading, columns=columns, text=text, unread=UNREAD)
         )
-    )
-    for name in (quote_name(column.name) for column in columns if column.format in WITH_TIME):
-        if engine.query(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE) LIMIT 1").is_empty():
-            engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")
-    return table
+        for name in (quote_name(column.name) for column in columns if column.may_have_time):
+            if engine.query(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE) LIMIT 1").is_empty():
+                engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")
+        return table
 
-
-def _stacked(files: Sequence[TextTable], columns: Sequence[TextColumn]) -> str:
-    """Every file's rows, with the columns as v0, v1 and so on. The reader parses those known to be plain."""
-    selects = []
-    for file in files:
-        known = {fold(name): position for name, (position, _) in _named(file).items()}
-        positions = [known.get(fold(column.name)) for column in columns]
-        cells = (f"{'NULL::VARCHAR' if at is None else f't{at}'} AS v{i}" for i, at in enumerate(positions))
-        plain = [at for at, column in zip(positions, columns, strict=True) if column.format == "plain"]
-        selects.append(f"SELECT {', '.join(cells)} FROM {file.relation(doubles=plain)}")
-    return f"({' UNION ALL '.join(selects)})"
-
-
-def _columns(files: Sequence[TextTable], reading: Reading) -> list[TextColumn]:
-    declared = {fold(name): use for name, use in reading.types.items()}
-    if unknown := declared.keys() - {fold(name) for name in files[0].header}:
-        raise UsageError(f'types names "{unknown.pop()}", which is not a column of {files[0].label}.')
-    columns: dict[str, TextColumn] = {}
-    for file in files:
-        for name, use in _named(file).items():
-            columns.setdefault(fold(name), TextColumn(name, declared.get(fold(name), use[1])))
-    return list(columns.values())
-
-
-def _named(file: TextTable) -> dict[str, tuple[int, Use]]:
-    """The needed columns with their positions. One that is only passed through may need a name first."""
-    named: dict[str, tuple[int, Use]] = {}
-    for position, name in enumerate(file.header):
-        if name in file.uses:
-            taken = not name or fold(name) in map(fold, named)
-            named[f"{name or 'column'}_{position + 1}" if taken else name] = position, file.uses[name]
-    return named
-
-
-def _malformed(error: EngineError, files: Sequence[TextTable]) -> DataError:
-    detail = str(error.__cause__)
-    line = re.search(r"Original Line: (.*)", detail)
-    widths = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", detail)
-    label = files[0].label if len(files) == 1 else "one of the files"
-    if line and widths:
-        more = "more" if int(widths[2]) > int(widths[1]) else "fewer"
-        return DataError(
-            f"A row of {label} has {more} cells than the header's {widths[1]}: {line[1][:120]!r}. "
-            "Give it one cell for each column, with quotes around any that holds the separator."
+    def _remove_totals(self, text: str, columns: Sequence[TextColumn]) -> list[str]:
+        """Delete the rows that sum those above them in their file. Returns their cells."""
+        if self.reading.keep_totals or not columns:
+            return []
+        columns = sorted(columns, key=lambda column: column.position)
+        rows = self.engine.query(render_cells("numbers", self.reading, columns=columns, text=text))
+        marks = ["comma", "point"] if self.reading.decimal == "," else ["point", "comma"]
+        readings = (rows[mark].list.to_array(len(columns)).to_numpy() for mark in marks)
+        numbers = min(readings, key=lambda reading: np.isnan(reading).sum())
+        filled, labelled = rows["filled"].to_numpy(), rows["labelled"].to_numpy()
+        gapped = np.r_[False, filled[1:] < filled[:-1]]
+        edges = [0, *(np.flatnonzero(np.diff(rows["file"].to_numpy())) + 1), rows.height]
+        found = [
+            int(part.start + row)
+            for part in map(slice, edges, edges[1:])
+            for row in Totals(numbers[part], labelled[part], gapped[part]).rows()
+        ]
+        if not found:
+            return []
+        chosen = f"FROM {text} WHERE rowid IN (SELECT id FROM {self.engine.upload(rows[found].select('id'))})"
+        cells = self.engine.query(
+            f"SELECT {', '.join(f'v{each.position}' for each in columns)} {chosen} ORDER BY rowid"
         )
-    if line and "quote" in detail:
-        return DataError(f"A row of {label} has a quote that is not closed or doubled: {line[1][:120]!r}.")
-    return DataError(f"Cannot read {label}: {error}")
+        self.engine.execute(f"DELETE {chosen}")
+        return [", ".join(filter(None, row)) for row in cells.iter_rows()]
+
+    def _may_hold_totals(self, table: str, used: Sequence[TextColumn]) -> bool:
+        """The first rows have none, so a later total sums at least that many, and dwarfs the average row."""
+        types = self.engine.describe(f"SELECT * FROM {table}")
+        sizes = [
+            f"abs(CAST({quote_name(each.name)} AS DOUBLE))"
+            for each in used
+            if kind_of(types[each.name]) in NUMERIC
+        ]
+        tests = ", ".join(f"max({size}) > {SAMPLE_ROWS / 4} * avg({size})" for size in sizes)
+        return bool(tests) and any(self.engine.query(f"SELECT {tests} FROM {table}").row(0))
+
+    def _malformed(self, error: EngineError) -> DataError:
+        detail = str(error.__cause__)
+        file = next((file for file in self.files if f"file = {file.path}\n" in detail), self.files[0])
+        width = len(file.header)
+        if "Expected Number of Columns" in detail and (
+            found := file.find(lambda cells: len(cells) < width or any(cells[width:]))
+        ):
+            row, ending = found
+            written = file.options["separator"].join(row.cells)
+            return DataError(
+                f"{file.label}, row {row.number} has {'more' if row.cells[width:] else 'fewer'} cells than the "
+                f"header's {width}: {written[:120]!r}.{ending} A row needs one cell for each column, with "
+                "quotes around any that holds the separator."
+            )
+        if (line := re.search(r"Original Line: (.*)", detail)) and "quote" in detail:
+            return DataError(
+                f"A row of {file.label} has a quote that is not closed or doubled: {line[1][:120]!r}."
+            )
+        return DataError(f"Cannot read {self.label}: {error}")
+
+
+def _names(file: TextTable) -> dict[str, str]:
+    """Each column's folded name and its name. The second column of one name gets its number too."""
+    names: dict[str, str] = {}
+    for number, name in enumerate(file.header, start=1):
+        unique = name
+        while fold(unique) in names:
+            unique += f"_{number}"
+        names[fold(unique)] = unique
+    return names

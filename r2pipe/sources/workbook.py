@@ -1,7 +1,6 @@
 """Excel workbooks. A sheet becomes a CSV file, so titles, footers and text numbers are read the same way."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
@@ -9,23 +8,28 @@ import polars as pl
 
 from r2pipe.columns import Needs
 from r2pipe.errors import DataError, R2PipeError, UsageError, first_line, suggest
-from r2pipe.sources.delimited import read_delimited
+from r2pipe.reading import Reading
+from r2pipe.sources.delimited import DelimitedReader
 from r2pipe.sources.text import TextTable
 
 
-def read_workbook(path: str, label: str, needs: Needs, sheet: str | None, copy: Path) -> TextTable:
+def read_workbook(path: str, label: str, needs: Needs, reading: Reading, copy: Path) -> TextTable:
     """The named sheet, or else the only one that has the job's columns."""
     found: dict[str, TextTable] = {}
     failures: list[R2PipeError] = []
+    sheet, (first, last) = reading.sheet, reading.lines or (1, None)
     try:
         book = fastexcel.read_excel(path)
         if sheet is not None and sheet not in book.sheet_names:
             raise UsageError(f'{label} has no sheet "{sheet}". {suggest(sheet, book.sheet_names)}')
         for number, name in enumerate(book.sheet_names if sheet is None else [sheet]):
             text = copy.with_suffix(f".{number}.csv")
-            pl.DataFrame(_cells(book, name)).write_csv(text, include_header=False)
+            cells = pl.DataFrame(_cells(book, name))[:last]
+            # A cell may have several lines, so the rows are cut here, and those above keep their numbers.
+            pl.concat([cells.clear(first - 1), cells[first - 1 :]]).write_csv(text, include_header=False)
+            reader = DelimitedReader(needs, Reading(lines=(first, None)))
             try:
-                found[name] = read_delimited(str(text), label, needs, "utf-8", text.with_suffix(".rows"))
+                found[name] = reader.read(str(text), label, text.with_suffix(".rows"), from_sheet=True)
             except R2PipeError as error:
                 failures.append(error)
     except fastexcel.FastExcelError as error:
@@ -35,7 +39,7 @@ def read_workbook(path: str, label: str, needs: Needs, sheet: str | None, copy: 
         raise UsageError(f"{label} has these columns on the sheets {names}. Choose one with sheet (--sheet).")
     if not found:
         raise max(failures, key=lambda error: (isinstance(error, UsageError), "Did you mean" in str(error)))
-    return replace(found.popitem()[1], decimal_point="certain")
+    return found.popitem()[1]
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> Iterable[pl.Series]:

@@ -1,45 +1,51 @@
--- Text columns as typed ones. A value that its format cannot read stops the query: none becomes NULL unseen.
+-- In: text columns, each with its format. Out: the typed columns.
+-- A value that its format cannot read stops the query, so none becomes NULL unseen.
+{% import "read/cells.sql" as cells with context %}
 {% import "read/formats.sql" as formats %}
+WITH tidied AS (
+    SELECT
+        {% for column in columns %}
+        {% set v = "v%d" % column.position %}
+        {{ v if column.format == "plain" else cells.cell(v, column) }} AS {{ v }},
+        {% endfor %}
+    FROM {{ text }}
+)
+
 SELECT
     {% for column in columns %}
-    {% set raw = "v%d" % loop.index0 %}
-    {% set v = raw if column.use == "spare" else formats.trimmed(raw) %}
-    {% if column.format == "text" %}
-    {{ formats.text(v, quoted_formula) }}
-    {%- elif column.format == "plain" %}
-    CAST({{ raw }} AS DOUBLE)
+    {% set v = "v%d" % column.position %}
+    {% if column.format == "plain" %}
+    CAST({{ v }} AS DOUBLE)
+    {%- elif column.format == "text" %}
+    CASE
+        {% if column.use == "category" %}
+        WHEN {{ cells.is_missing(v, column.markers) }} THEN NULL
+        {% endif %}
+        {% if column.markers == "doubtful" %}
+        WHEN {{ v }} = 'NA' THEN error('a name or a missing value')
+        {% endif %}
+        {# r2pipe's own output puts a quote before a would-be formula. #}
+        WHEN {{ v }} LIKE '''%' THEN regexp_replace({{ v }}, {{ quoted_formula | text }}, '\1')
+        ELSE {{ v }}
+    END
     {%- else %}
     coalesce(
-        {# Most values need no trimming, and the later lines run only for those that are left. #}
         {% if column.currency == "%" %}
         CASE WHEN TRY_CAST(replace({{ v }}, ',', '.') AS DOUBLE) <> 0 THEN error('no percent sign') END,
-        {% elif column.format == "point" %}
-        TRY_CAST({{ raw }} AS DOUBLE),
-        {% elif column.format in ("integer", "iso_date") %}
-        {{ formats[column.format](raw) }},
         {% endif %}
         {% if column.format in ("point", "comma") %}
         CASE WHEN {{ formats.currency_of(v) }} <> {{ column.currency | text }} THEN error('another currency') END,
         {% endif %}
-        {{ formats[column.format](v) }},
-        {% if column.has_misfits %}
-        NULL
-        {% else %}
-        CASE WHEN {{ "NOT " ~ formats.is_missing(v) if column.markers else v ~ " IS NOT NULL" }} THEN error('misfit') END
-        {% endif %}
+        {{ cells.value(v, column.format) }},
+        CASE WHEN {{ "false" if column.has_misfits else "NOT " ~ cells.is_missing(v, column.markers) }} THEN error('misfit') END
     )
-    {%- endif %} AS {{ column.name | name }}{{ "," if not loop.last }}
+    {%- endif %} AS {{ column.name | name }},
     {% endfor %}
-    {% if columns | selectattr("has_misfits") | list %}
-    , nullif(concat_ws(
-        ', '
-        {% for column in columns %}
-        {% if column.has_misfits %}
-        {% set v = formats.trimmed("v%d" % loop.index0) %}
-        , CASE WHEN {{ formats[column.format](v) }} IS NULL AND NOT {{ formats.is_missing(v) }}
+    {% for column in columns if column.has_misfits %}
+    {% set v = "v%d" % column.position %}
+    {{ "nullif(concat_ws(', '" if loop.first }},
+        CASE WHEN {{ cells.value(v, column.format) }} IS NULL AND NOT {{ cells.is_missing(v, column.markers) }}
             THEN concat({{ column.name | text }}, ' = "', {{ v }}, '"') END
-        {% endif %}
-        {% endfor %}
-    ), '') AS {{ unread }}
-    {% endif %}
-FROM {{ text }}
+    {{ "), '') AS " ~ unread if loop.last }}
+    {% endfor %}
+FROM tidied

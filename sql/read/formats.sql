@@ -1,24 +1,20 @@
-{#- The ways that people write values. Each macro gives the value of the text `v`, or NULL if it is not
-    written that way. None of them rounds. -#}
+{#- The ways that people write values. Each format's macro gives the value of the text `v`, or NULL if it is
+    not written that way. None of them rounds. -#}
 
-{% macro trimmed(v) %}
-(CASE WHEN {{ v }} LIKE ' %' OR {{ v }} LIKE '% ' THEN nullif(trim({{ v }}), '') ELSE {{ v }} END)
-{%- endmacro %}
-
-{% macro is_missing(v) %}
-lower(coalesce({{ v }}, '')) IN (
-    '', 'na', 'n/a', 'n.a.', '<na>', 'nan', 'nat', 'null', 'none', 'nil', 'missing', '\n', '-', '--', '–', '—', '.', '?',
-    '#n/a', '#div/0!', '#value!', '#num!', '#ref!', '#name?', '#null!'
-)
-{%- endmacro %}
-
-{#- Text, less the quote that r2pipe's own output puts before a would-be formula. -#}
-{% macro text(v, quoted_formula) %}
-CASE WHEN {{ v }} LIKE '''%' THEN regexp_replace({{ v }}, {{ quoted_formula | text }}, '\1') ELSE {{ v }} END
+{#- A date in the user's own pattern, such as %Y%m%d. -#}
+{% macro patterned(v, pattern) %}
+{% set parsed = "CAST(try_strptime(%s, %s) AS TIMESTAMP)" % (v, pattern | text) %}
+{#- Without marks between its parts, 2024121 could be in January or December. -#}
+CASE WHEN NOT regexp_full_match({{ v }}, '\d+') OR strftime({{ parsed }}, {{ pattern | text }}) = {{ v }} THEN {{ parsed }} END
 {%- endmacro %}
 
 {% macro integer(v) %}
 CASE WHEN CAST(TRY_CAST({{ v }} AS BIGINT) AS VARCHAR) = {{ v }} THEN TRY_CAST({{ v }} AS BIGINT) END
+{%- endmacro %}
+
+{#- An integer that may end in .0, which is how pandas writes a column that has a gap. -#}
+{% macro whole(v) %}
+coalesce({{ integer(v) }}, CASE WHEN {{ v }} LIKE '%.0' THEN {{ integer(v ~ "[:-3]") }} END)
 {%- endmacro %}
 
 {% macro exact_number(v) %}
@@ -54,6 +50,8 @@ CASE WHEN regexp_full_match({{ v }}, '[-−+]?{{ amount }}|{{ amount }}-|(?:{{ c
     )
 END
 {%- endmacro %}
+
+{% macro plain(v) %}TRY_CAST({{ v }} AS DOUBLE){% endmacro %}
 
 {% macro point(v) %}
 coalesce(TRY_CAST({{ v }} AS DOUBLE), {{ dressed(v, ".", ",") }})
@@ -93,3 +91,28 @@ coalesce({{ spelled(v) }}, CASE WHEN regexp_matches({{ v }}, '^\d\d?[-/.]\d\d?[-
 
 {% macro dmy(v) %}{{ ordered(v, "%d", "%m") }}{% endmacro %}
 {% macro mdy(v) %}{{ ordered(v, "%m", "%d") }}{% endmacro %}
+
+{#- A quarter, month or ISO week, as its first day: 2010Q1, Q1 2010, 2019M01, 01/2019, 01.2019, 2020-W37. -#}
+{% macro period(v) %}
+{% set year = "CAST(regexp_extract(%s, '\\d{4}') AS INTEGER)" % v %}
+{% set number = "CAST(regexp_extract(regexp_replace(%s, '\\d{4}', ''), '\\d+') AS INTEGER)" % v %}
+CASE
+    WHEN regexp_full_match({{ v }}, '(?i)\d{4}[-/: ]?Q[1-4]|Q[1-4][-/ ]\d{4}') THEN make_date({{ year }}, 3 * {{ number }} - 2, 1)
+    WHEN regexp_full_match({{ v }}, '(?i)\d{4}[- ]?M(0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])[-/.](1[89]|20)\d\d') THEN make_date({{ year }}, {{ number }}, 1)
+    WHEN regexp_full_match({{ v }}, '(?i)\d{4}[- ]?W\d\d?') THEN
+        CASE WHEN {{ number }} BETWEEN 1 AND week(make_date({{ year }}, 12, 28))
+            THEN CAST(strptime(concat({{ year }}, '-', {{ number }}), '%G-%V') AS DATE) END
+END
+{%- endmacro %}
+
+{#- 20241210, or 202412 for a month. -#}
+{% macro compact(v) %}
+CASE WHEN regexp_full_match({{ v }}, '(1[89]|20)\d\d(0[1-9]|1[0-2])(\d\d)?(\.0)?')
+    THEN CAST(try_strptime(rpad(split_part({{ v }}, '.', 1), 8, '01'), '%Y%m%d') AS DATE) END
+{%- endmacro %}
+
+{#- Excel's count of days, to the second. Five digits cover 1927 to 2173, and cannot be taken for a year. -#}
+{% macro serial(v) %}
+CASE WHEN regexp_full_match({{ v }}, '\d{5}([.,]\d+)?')
+    THEN TIMESTAMP '1899-12-30' + to_seconds(round(CAST(replace({{ v }}, ',', '.') AS DOUBLE) * {{ SECONDS_PER_DAY }})) END
+{%- endmacro %}

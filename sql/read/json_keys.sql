@@ -1,14 +1,18 @@
--- Every key of a JSON Lines file in order of appearance, and how often one object has it at most.
+-- In: JSON Lines files. Out: each file's keys in order of appearance. A key that one object repeats is listed
+-- as often, so that using it is an error.
 WITH objects AS (
-    SELECT json_keys(json) AS keys, row_number() OVER () AS n FROM read_json_objects({{ path }}, format = 'auto')
+    SELECT file_index, json_keys(json) AS keys, row_number() OVER () AS n
+    FROM read_json_objects([{{ paths | map("text") | join(", ") }}], format = 'auto', hive_partitioning = false)
 ),
 
-shapes AS (SELECT keys, min(n) AS n FROM objects GROUP BY keys),
+shapes AS (SELECT file_index, keys, min(n) AS n FROM objects GROUP BY file_index, keys),
 
 uses AS (
-    SELECT key, n, min(position) AS position, count(*) AS copies
+    SELECT file_index, key, n, min(position) AS position, count(*) AS copies
     FROM shapes, unnest(keys) WITH ORDINALITY AS listed (key, position)
-    GROUP BY key, n
-)
+    GROUP BY file_index, key, n
+),
 
-SELECT key, max(copies) FROM uses GROUP BY key ORDER BY min([n, position])
+names AS (SELECT file_index, repeat([key], max(copies)) AS copies, min([n, position]) AS place FROM uses GROUP BY file_index, key)
+
+SELECT file_index, flatten(list(copies ORDER BY place)) AS keys FROM names GROUP BY file_index
