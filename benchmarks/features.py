@@ -50,7 +50,7 @@ def jobs(frame):
     database = f"{frame.height}.duckdb"
 
     def fit(**arguments):
-        return lambda: r2pipe.fit(frame, **BASE, **arguments)
+        return lambda: r2pipe.fit(frame, **BASE, **{"time": False} | arguments)
 
     def command(words):
         return lambda: subprocess.run(
@@ -62,16 +62,23 @@ def jobs(frame):
             connection.execute(f"CREATE TEMP VIEW sales AS FROM 'sales.parquet'; {sql}").fetchall()
 
     return {
-        "`fit`": fit(),
+        "`fit`, which finds the time": lambda: r2pipe.fit(frame, **BASE),
+        "with `time=False`": fit(),
         "with `weight`": fit(weight="w"),
         "with 12 categories": fit(categorical="month"),
         "with `holdout`": fit(holdout=0.2),
-        "with `time`": fit(time="week"),
-        'with `se="hc3"`': fit(se="hc3"),
+        "with `cluster`": fit(cluster="month"),
+        "with `absorb`": fit(absorb="month"),
+        "with `pool`": fit(pool="sku"),
+        "with `window`": fit(time="week", window="52 weeks", every="13 weeks"),
+        "with `diff` and `lag`": lambda: r2pipe.fit(
+            frame, "diff(ln(units))", ["diff(ln(price))", "lag(promo)"], BASE["by"]
+        ),
         "with a contract": fit(schema=contract),
         "`write`": lambda: model.write(database, "m"),
         "`load`": lambda: r2pipe.load(database, "m"),
         "`predict`": lambda: model.predict(frame),
+        "`residuals`": lambda: model.residuals(frame),
         "`evaluate`": lambda: r2pipe.evaluate(frame, "units", "200 / price", BASE["by"]),
         "`compare`": lambda: r2pipe.compare({"a": model, "b": other}),
         "`explain`": model.explain,

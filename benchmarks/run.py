@@ -1,6 +1,7 @@
 """Times r2pipe and its peers side by side: python benchmarks/run.py [SUITE ...]
 
 The suites `postgres` and `spark` run only when named. The first needs R2PIPE_POSTGRES_URL, a scratch database.
+`cures` compares with R's fixest and lme4 if `Rscript` is there, and uses the orange juice data in R2PIPE_DATA_DIR.
 """
 
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import duckdb
 import features
+import models
 import numpy as np
 import peers
 import polars as pl
@@ -70,7 +72,9 @@ def against_peers(cases):
         }
         for name, (source, relation, read) in ways.items():
             contenders = {
-                "r2pipe": partial(ours, source, case, diagnostics=False, connection=connection),
+                "r2pipe": partial(
+                    ours, source, case, diagnostics=False, se="classical", connection=connection
+                ),
                 "regr": partial(peers.regr, connection, relation, case),
                 "ds": lambda read=read, case=case: peers.with_polars_ds(read(), case),
                 "statistics": lambda read=read, case=case: peers.with_polars_statistics(read(), case),
@@ -240,7 +244,14 @@ def on_engine(name, load, peer):
     for case in [Case(2 * M, 10_000, 3), Case(2 * M, 100, 3), Case(M, 50_000, 1), Case(M // 10, 5000, 1)]:
         source, connection = load(case.table())
         for checks in (False, True) if case.terms > 1 else (False,):
-            own = partial(ours, source, case, connection=connection, diagnostics=checks)
+            own = partial(
+                ours,
+                source,
+                case,
+                connection=connection,
+                diagnostics=checks,
+                se="auto" if checks else "classical",
+            )
             own, other = (
                 t.seconds
                 for t in checked_race(
@@ -291,6 +302,8 @@ def spark():
 
 
 DEFAULT = {
+    "models": models.against_python,
+    "cures": models.cures,
     "fit": fit,
     "keys": keys,
     "diagnostics": diagnostics,

@@ -136,3 +136,20 @@ def test_the_beer_tax_changes_sign():
     rows, y = data("AER", "Fatalities"), "10000 * fatal / pop"
     assert round(r2pipe.fit(rows, y, "beertax").summary["slope"].item(), 3) == 0.365
     assert round(r2pipe.fit(rows, y, "beertax", absorb="state").summary["slope"].item(), 3) == -0.656
+
+
+@pytest.mark.parametrize(
+    ("rho", "arguments"), [(0, {}), (0.7, {"time": "t"}), (0.7, {"cluster": "shop"})], ids=str
+)
+def test_default_intervals_cover(rho, arguments):
+    """1,000 groups of 8 shops and 30 times. Shops differ in level, and the errors' spread grows with x."""
+    rng, shape = np.random.default_rng(0), (30, 8, 1000)
+    x, noise = rng.normal(size=(2, *shape))
+    for t in range(1, 30):
+        x[t], noise[t] = (rho * each[t - 1] + np.sqrt(1 - rho**2) * each[t] for each in (x, noise))
+    t, shop, group = (each.ravel() for each in np.indices(shape))
+    rows = pl.DataFrame(
+        {"t": t, "shop": shop, "g": group, "x": x.ravel() + shop, "y": (noise * abs(x)).ravel() + shop}
+    )
+    found = r2pipe.fit(rows, "y", "x", "g", absorb="shop", diagnostics=False, **arguments).coefficients
+    assert ((found["conf_low"] < 0) & (found["conf_high"] > 0)).mean() >= 0.9

@@ -80,7 +80,7 @@ def test_every_command_argument_and_column_is_documented():
     )
     arguments = inspect.signature(r2pipe.fit).parameters.keys() - {"source", "reading"}
     assert arguments <= set(re.findall(r"`(\w+)`", manual("fitting")))
-    tables = [Runs, *(table for suffix, table in RESULT_TABLES.items() if suffix != "model")]
+    tables = [Runs, *(table for suffix, table in RESULT_TABLES.items() if not suffix.endswith("model"))]
     assert {name for table in tables for name in table.dtypes()} <= set(
         re.findall(r"`(\w+)`", manual("results"))
     )
