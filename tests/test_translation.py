@@ -149,6 +149,7 @@ DATES = [
     *(f"epoch(date_trunc('{unit}', naive))" for unit in ("year", "quarter", "month", "week", "day", "hour", "minute")),
     *(f"date_diff('{unit}', moment, naive)" for unit in ("year", "quarter", "month", "day")),
     "extract(dow FROM day)", "extract(month FROM moment)", "date_part('dow', day)", "date_part('doy', moment)",
+    "extract(doy FROM day)", "extract(isodow FROM day)", "extract(week FROM day)", "extract(hour FROM naive)",
     "epoch(day)", "epoch(moment)", "epoch(epoch_ms(m))", "epoch(CAST(moment AS DATE))", "epoch(CAST(day AS TIMESTAMP))",
     "day - DATE '2026-01-01'", "(day + 3) - CAST(naive AS DATE)", "day >= '2024-02-29'", "day < naive",
     "date_trunc('month', day) = DATE '2024-02-01'", "moment > TIMESTAMP '2020-12-31 15:00:00'",

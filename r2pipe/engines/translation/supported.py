@@ -47,6 +47,7 @@ _QUERIES = (
 )  # fmt: skip
 ALWAYS = frozenset((*_SYNTAX, *_LOGIC, *_NUMBERS, *_TEXT, *_TIMES, *_QUERIES))
 _CAST_TYPES = ("double", "float", "decimal", "boolean", "text", "varchar", "date", "timestampntz")
+_SHORT_UNITS = {"dayofweek": "dow", "dayofweekiso": "isodow", "dayofyear": "doy"}
 _INTERVAL = re.compile(r"(-?\d+ (year|month|week|day|hour|minute|second)s? ?)+", re.IGNORECASE)
 
 
@@ -110,12 +111,14 @@ def unit_of(node: exp.Expr) -> str:
     """The part of a date that a function takes, cuts off at or counts, or "" for other nodes."""
     match node:
         case exp.Extract():
-            return node.name.lower()
+            unit = node.name
         case exp.Anonymous() if node.name.lower() in ("date_part", "datepart") and node.expressions:
-            return str(node.expressions[0].name.lower()) if node.expressions[0].is_string else "?"
+            unit = node.expressions[0].name if node.expressions[0].is_string else "?"
         case exp.DateDiff() | exp.TimestampTrunc() | exp.DateTrunc():
-            return node.text("unit").lower()
-    return DATE_PARTS.get(type(node), "")
+            unit = node.text("unit")
+        case _:
+            unit = DATE_PARTS.get(type(node), "")
+    return _SHORT_UNITS.get(unit.lower(), unit.lower())
 
 
 def is_date(node: exp.Expr) -> bool:
