@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from r2pipe.cli import fitting, history, projects, reporting, scoring
+from r2pipe.cli import dbt, fitting, history, projects, reporting, scoring
 from r2pipe.cli.terminal import Notices, tell
 from r2pipe.errors import R2PipeError
 
@@ -32,6 +32,7 @@ for command in (
 ):
     app.command()(command)
 app.command("compile")(projects.compile_project)
+app.command(context_settings=dbt.PASS_THROUGH)(dbt.dbt)
 
 
 def _show_version(wanted: bool) -> None:

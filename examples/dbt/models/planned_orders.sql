@@ -1,7 +1,2 @@
--- depends_on: {{ ref("ads_fit") }}
-{{ config(materialized="table") }}
-
-with planned as (select * from {{ ref("planned_ads") }})
-
 select week, spend, pred as orders, pred_status, pred_reason
-from ads_predict('planned')
+from {{ r2pipe.predict(ref("ads"), ref("planned_ads")) }}

@@ -24,6 +24,7 @@ class Dialect(str):
     has_transactions: ClassVar[bool] = True
     has_uuid: ClassVar[bool] = True
     typeof_names_fields: ClassVar[bool] = False  # typeof() of a whole row lists the names of its columns.
+    views_pin_columns: ClassVar[bool] = False  # A table's columns cannot change while a view reads it.
     function_template: ClassVar[str | None] = None  # The template that stores the scoring functions.
 
     # Limits

@@ -105,6 +105,7 @@ _SPELLINGS = STANDARD | {
 class Postgres(Dialect):
     name = "postgres"
 
+    views_pin_columns = True
     function_template = "score/postgres_functions"
 
     max_columns = 1664

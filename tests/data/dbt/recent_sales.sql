@@ -1,0 +1,3 @@
+{{ config(materialized="ephemeral") }}
+
+select * from {{ ref("sales") }} where store < {{ var("stores", 3) }}

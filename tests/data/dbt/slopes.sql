@@ -1,0 +1,1 @@
+select store, estimate, std_error from {{ r2pipe.table(ref("elasticity"), "coefficients") }} where term = 'ln(price)'

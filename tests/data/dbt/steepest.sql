@@ -1,0 +1,1 @@
+select min(estimate) as estimate from {{ ref("slopes") }}
