@@ -61,17 +61,22 @@ def start(folder, largest_file=0):
 @pytest.fixture
 def project(tmp_path):
     (tmp_path / "r2pipe.yml").write_text(CONFIG)
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "slopes.sql").write_text(
+        "{{ config(materialized='table') }} select slope, run_id from {{ ref('first_summary') }}"
+    )
     sales(1000, 12).write_parquet(tmp_path / "sales.parquet")
     return tmp_path
 
 
-def assert_whole(folder):
+def assert_whole(folder, killed=False):
     with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as connection:
         for name in ("first", "second"):
             parts = [
                 f"SELECT run_id FROM {name}_{table}"
                 for table in ("summary", "coefficients", "ranges", "findings", "model")
             ]
+            parts += ["SELECT pred_run_id FROM scored", "SELECT run_id FROM slopes"] * (name == "first")
             ((run_id,),) = connection.execute(
                 " UNION ".join([*parts, f"SELECT pred_run_id FROM {name}_predict('sales')"])
             ).fetchall()
@@ -82,10 +87,12 @@ def assert_whole(folder):
                 f"SELECT count(*) FROM {name}_summary_history WHERE run_id = ?", [run_id]
             ).fetchone() == (1000,)
         assert connection.execute("SELECT count(*) FROM scored").fetchone() == (12_000,)
-    assert (
-        len({pl.read_parquet(path)["run_id"][0] for path in (folder / "out" / "current").glob("first_*")})
-        == 1
-    )
+        stored = connection.execute("SELECT run_id FROM first_summary").fetchone()[0]
+    current = folder / "out" / "current"
+    files = [*current.glob("first_*"), current / "scored.parquet"]
+    (exported,) = {run_id for path in files for run_id in pl.read_parquet(path)[:, -1]}
+    # Only a kill can come between a commit and the switch of the link.
+    assert exported == stored or killed
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=lambda blow: blow.name)
@@ -99,7 +106,7 @@ def test_a_build_stopped_at_any_moment(project, blow):
         process.send_signal(blow)
         process.communicate()
         stopped += process.returncode != 0
-        assert_whole(project)
+        assert_whole(project, killed=blow == signal.SIGKILL)
         r2pipe.build(project)
     assert stopped
 

@@ -103,3 +103,27 @@ def test_a_uuid_key_named_like_a_column_of_the_model_table(backend):
     assert backend.query(joined).item() == 120
     scored = r2pipe.load(backend.connection, "m").predict(source, connection=backend.connection)
     assert set(scored["pred_status"]) == {"ok"}
+
+
+def test_a_key_keeps_its_name_when_a_result_column_comes_to_share_it(old):
+    before = r2pipe.load(old.connection, "named").coefficients
+    assert before.select("verdict", "verdict_result").unique().sort("verdict").rows() == [
+        ("0", None),
+        ("1", None),
+    ]
+    (new := fit(old)).write(old.connection, "named")
+    history = old.query("SELECT * FROM named_coefficients_history")
+    assert set(history.filter(run_id=before["run_id"][0])["verdict"]) == {"0", "1"}
+    rows = history.filter(run_id=new.run_id).sort("store", "term")
+    assert rows["verdict"].is_null().all()
+    assert rows["verdict_result"].to_list() == new.coefficients.sort("store", "term")["verdict"].to_list()
+    r2pipe.rollback(old.connection, "named")
+    assert set(old.query("SELECT verdict FROM named_coefficients")["verdict"]) == {"0", "1"}
+
+
+def test_an_old_run_gives_residuals(old):
+    first = r2pipe.rollback(old.connection, "demand")
+    rows = old.query("SELECT *, ln(units) AS y, ln(price) AS x FROM sales WHERE store = 1 AND week < 15")
+    expected = statsmodels_fit(rows, "y", ["x", "promo"])
+    close(first.residuals(rows)["residual_z"], expected.resid / expected.get_prediction().se_obs)
+    assert old.query("SELECT count(sigma) AS n FROM demand_model").item() == 2

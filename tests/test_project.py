@@ -2,15 +2,18 @@
 
 import json
 import logging
+import re
 import shutil
 import textwrap
 
 import duckdb
 import polars as pl
 import pytest
-from helpers import Backend, sales
+from helpers import Backend, close, sales
 
 import r2pipe
+from r2pipe.settings import Resources
+from r2pipe.store.location import as_fitted, run_before
 
 CONFIG = """\
 database: warehouse.duckdb
@@ -331,6 +334,34 @@ def test_export_switches_whole_sets(project):
             "select *\nfrom {{ ref('plan')",
             'models/weekly.sql, line 2: ref names "plan", which is not in the project. Did you mean "plans"?',
         ),
+        (
+            "r2pipe.yml",
+            "y: ln(units)",
+            "y: ln(units",
+            'line 8: regressions.demand.y: "ln(units" is not a valid',
+        ),
+        ("r2pipe.yml", "promo]", "'promo *']", 'line 9: regressions.demand.x: "promo *" is not a valid'),
+        (
+            "r2pipe.yml",
+            "by: store",
+            "where: week >",
+            'line 10: regressions.demand.where: "week >" is not a valid',
+        ),
+        ("r2pipe.yml", "by: store", "tests: [{expect: r2 >> > 1}]", '"r2 >> > 1" is not a valid'),
+        (
+            "r2pipe.yml",
+            "by: store",
+            "tests: [{max_lost_share: 1, where: a}]",
+            "where and table go with expect",
+        ),
+        ("r2pipe.yml", "warehouse.duckdb", "host=db password=hunter2", "postgresql://"),
+        ("models/weekly.sql", "'raw'", "'shop', 'raw'", "line 1: Unlike dbt's, source takes one name"),
+        (
+            "models/plans.py",
+            "ref('weekly')",
+            "source('shop', 'raw')",
+            "line 4: Unlike dbt's, source takes one",
+        ),
         ("models/weekly.sql", "source('raw')", "ref('plans')", "a cycle, plans → weekly → plans"),
         (
             "models/weekly.sql",
@@ -470,3 +501,87 @@ def test_escaped_secrets_are_hidden_and_ordinary_words_are_not(project, cli, mon
     project.edit("by: store", "by: [")
     assert cli("build").code == 2
     assert not (project.folder / "target" / "run_results.json").exists()
+
+
+def test_vars_render_as_written_and_numbers_stay_numbers(project, cli):
+    project.edit("last_week: 99", "last_week: 99, version: 1.10, skus: [12E1, -0], share: 0.20")
+    columns = "'{{ var('version') }}', '{{ var('skus') | join(' ') }}', {{ var('share') * 10 }}, '{{ var('given') }}'"
+    project.write({"models/marts/apart.sql": f"select {columns}"})
+    assert cli("build", "-s", "apart", "--vars", "{given: 2.50}").code == 0
+    assert project.query("FROM apart") == [("1.10", "12E1 -0", 2, "2.50")]
+
+
+def test_rows_that_were_chosen_with_env_var_can_be_read_again(project, monkeypatch):
+    monkeypatch.setenv("SEASON", "winter")
+    project.edit("    by: store\n", "    by: store\n    where: \"season = '{{ env_var('SEASON') }}'\"\n")
+    r2pipe.build(project.folder, "+demand")
+    model = r2pipe.load(project.database, "demand")
+    assert model.spec.where == "season = '***'"
+    assert as_fitted(model).design.spec.where == "season = 'winter'"
+
+    monkeypatch.delenv("SEASON")
+    with pytest.raises(r2pipe.StoreError, match="chosen with env_var"):
+        as_fitted(r2pipe.load(project.database, "demand"))
+
+
+def test_a_loaded_run_reaches_the_one_before(project):
+    r2pipe.build(project.folder, "+demand")
+    first = r2pipe.load(project.database, "demand")
+    r2pipe.build(project.folder, "demand")
+    assert run_before(first, Resources()) is None
+    assert run_before(r2pipe.load(project.database, "demand"), Resources()).run_id == first.run_id
+
+
+def test_compile_shows_every_pass_that_a_build_runs(project, cli, caplog):
+    def plain(sql):
+        return re.sub(r'"?r2pipe_tmp_\w+"?', "temporary", sql.strip())
+
+    compiled = plain(cli("compile", "-s", "demand").out)
+    with caplog.at_level(logging.DEBUG, "r2pipe.sql"):
+        r2pipe.build(project.folder, "+demand")
+    passes = [plain(sql) for sql in caplog.messages if "observations AS" in sql]
+    assert len(passes) > 2
+    assert [sql for sql in passes if sql not in compiled] == []
+
+
+def test_residuals_tell_when_a_model_has_gone_stale(backend, tmp_path):
+    project = Project(tmp_path)
+    if backend.dialect == "duckdb":
+        backend = Backend("duckdb", project.database)
+    else:
+        project.edit("warehouse.duckdb", "spark" if backend.dialect == "spark" else backend.connection)
+    node = "demand_residuals: {regression: demand, from: recent, tests: [{max_outside_share: 0.3}]}"
+    project.edit(
+        "predictions:\n  planned: {regression: demand, from: plans}", f"export: out\nresiduals:\n  {node}"
+    )
+    project.edit("last_week: 99", "last_week: 29")
+    project.write({"models/recent.sql": "select * from {{ source('raw') }} where week > 29"})
+    r2pipe.build(tmp_path, "+demand_residuals")
+    recent = sales().filter(pl.col("week") > 29)
+    expected = r2pipe.fit(
+        sales(), "ln(units)", ["ln(price)", "promo"], "store", where="week <= 29"
+    ).residuals(recent)
+    close(
+        backend.query("SELECT * FROM demand_residuals ORDER BY store, week")["residual_z"],
+        expected["residual_z"],
+    )
+    assert pl.read_parquet(tmp_path / "out/current/demand_residuals.parquet").height == 30
+
+    project.load(sales().with_columns(pl.col("units") * (1 + 9 * (pl.col("week") > 29))))
+    with pytest.raises(r2pipe.BuildError) as error:
+        r2pipe.build(tmp_path, "+demand_residuals")
+    judged = expected["pred"].count()
+    assert f"max_outside_share is 0.3, and {judged} of {judged} rows" in error.value.results[-2].message
+
+
+def test_the_newer_tables_are_tested_read_and_exported(project):
+    test = "{table: effects, expect: count(*) = 9}"
+    project.edit("    by: store\n", f"    by: store\n    absorb: season\n    tests: [{test}]\n")
+    project.edit("vars:", "export: out\nvars:")
+    project.write({"models/demand_wide.sql": "select count(*) as n from {{ ref('demand_effects') }}"})
+    r2pipe.build(project.folder)
+    assert project.query("FROM demand_wide") == [(9,)]
+    assert pl.read_parquet(project.folder / "out/current/demand_effects.parquet").height == 9
+    project.edit("= 9", "= 8")
+    with pytest.raises(r2pipe.BuildError, match="failed at demand"):
+        r2pipe.build(project.folder)

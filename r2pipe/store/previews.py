@@ -14,8 +14,9 @@ PREVIEWED = [*RESULT_TABLES, *(f"{suffix}_history" for suffix in READABLE), "wid
 def preview(engine: Engine, name: Name, results: Results, suffix: str) -> str:
     """A native query for one of the PREVIEWED."""
     if suffix == "wide":
-        tables = (f"({uploaded(engine, results, each)}) AS {each}" for each in ("summary", "coefficients"))
-        return wide_query(engine, results.design, *tables)[0]
+        return wide_query(
+            engine, results.design, lambda each: f"({uploaded(engine, results, each)}) AS {each}"
+        )[0]
     if suffix in RESULT_TABLES:
         return engine.translate(uploaded(engine, results, suffix))
     stored = Stored.of(engine, name)

@@ -1,6 +1,6 @@
 """Publishes a run: its archive rows, its log entries, the public tables and the macros, all or nothing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 
 from r2pipe import progress
@@ -85,9 +85,12 @@ def publish(
         )
         if not complete or len(archives.objects) > len(stored.objects):
             _put_histories(archives, suffixes, results, [*earlier.values(), run])
+        if "wide" in suffixes and earlier.get(stored.current, run)["layout"] != run["layout"]:
+            # For the moment the view reads no table, so that it is not in the way as their columns change.
+            _put_wide(engine, name, results, lambda each: f"({no_rows(engine, results, each)}) AS {each}")
         _put_current(archives, suffixes, results, run)
         if "wide" in suffixes:
-            _put_wide(engine, name, results)
+            _put_wide(engine, name, results, lambda each: engine.publisher.relation(public(name, each)))
         put_macros(engine, name, results, objects)
         if keep_runs:
             # Runs that were rolled back go first, so that there is a good one to go back to.
@@ -136,8 +139,7 @@ def _put_current(archives: Archives, suffixes: list[str], results: Results, run:
         )
 
 
-def _put_wide(engine: Engine, name: Name, results: Results) -> None:
-    tables = (engine.publisher.relation(public(name, suffix)) for suffix in ("summary", "coefficients"))
-    native, column_comments = wide_query(engine, results.design, *tables)
+def _put_wide(engine: Engine, name: Name, results: Results, relation: Callable[[str], str]) -> None:
+    native, column_comments = wide_query(engine, results.design, relation)
     comment = marked("One row per group, with columns for each numeric term.", regression(name))
     engine.publisher.put("view", public(name, "wide"), native, comment, column_comments)

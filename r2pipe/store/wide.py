@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import count
 
 from r2pipe.engines.base import Engine
@@ -14,8 +15,8 @@ TERM_COLUMNS = ("estimate", "conf_low", "conf_high", "verdict")
 LONGEST_STEM = 48
 
 
-def wide_query(engine: Engine, design: Design, summary: str, coefficients: str) -> tuple[str, dict[str, str]]:
-    """The native query on these two relations, and its columns' comments."""
+def wide_query(engine: Engine, design: Design, relation: Callable[[str], str]) -> tuple[str, dict[str, str]]:
+    """The native query, and its columns' comments. `relation` gives a result table for its suffix."""
     keys, stored = design.key_names, Coefficients.names(design.key_names)
     comments = dict.fromkeys(keys, "A group column.")
     comments |= {column: Summary.comments()[column] for column in (*GROUP_COLUMNS, "run_id")}
@@ -28,8 +29,8 @@ def wide_query(engine: Engine, design: Design, summary: str, coefficients: str) 
     sql = engine.render(
         "store/wide",
         keys=keys,
-        summary=summary,
-        coefficients=coefficients,
+        summary=relation("summary"),
+        coefficients=relation("coefficients"),
         group_columns=GROUP_COLUMNS,
         term_columns=[stored[column] for column in TERM_COLUMNS],
         pivoted=pivoted,
@@ -39,7 +40,7 @@ def wide_query(engine: Engine, design: Design, summary: str, coefficients: str) 
 
 def _free_stem(term: str, taken: set[str]) -> str:
     """A name that needs no quotes: ln(price) becomes ln_price, and a second such name ln_price_2."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", term.lower()) if not unicodedata.combining(c))
+    plain = "".join(c for c in unicodedata.normalize("NFKD", term.casefold()) if not unicodedata.combining(c))
     stem = "_".join(re.findall("[a-z0-9]+", plain))
     stem = (stem if stem[:1].isalpha() else f"term_{stem}")[:LONGEST_STEM].rstrip("_")
     stems = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
