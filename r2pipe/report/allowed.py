@@ -75,7 +75,9 @@ def _inwards(term: Term, end: pl.Expr, width: pl.Expr, way: int) -> pl.Expr:
         return moment(term, rounded(1) if term.kind == "date" else rounded(SECONDS_PER_DAY) / SECONDS_PER_DAY)
     if term.kind == "boolean":
         return either(rounded(1) > 0, "true", "false")
-    places = pl.max_horizontal(decimals_for(width, 3), decimals_for(end, 3))
+    # An end that is next to nothing beside the width is round-off, unless the term is its logarithm.
+    own = decimals_for(end, 3).clip(None, 300 if term.form == "log" else decimals_for(width, 9))
+    places = pl.max_horizontal(decimals_for(width, 3), own)
     places = pl.min_horizontal(places, decimals_for(end, 15)).fill_null(0).clip(0, 300)
     if (term.columns[0].kind if term.form == "log" else term.kind) == "integer":
         places = pl.lit(0.0)

@@ -285,10 +285,13 @@ def basis_of_typical(effect: Term | Curve) -> Text:
     verdict = effect.verdict if isinstance(effect, Curve) else of(effect, "verdict")
     slope = effect.slope("middle") if isinstance(effect, Curve) else of(effect, "estimate")
     n, clear = verdict.count(), verdict == "clear"
+    up, down = ((clear & side).sum() for side in (slope > 0, slope < 0))
+    others = {name: (verdict == name).sum() for name in ("unclear", "suspect")}
     return say(
-        "That is the median of {}{}. It is clear in {} ({} up, {} down), unclear in {} and suspect in {}.",
+        "That is the median of {}{}. It is clear in {}{}{}{}.",
         either(n < pl.len(), say("only {} of ", written(n, 0)), "all "),
         counted(pl.len(), "group"),
-        *(written(each.sum(), 0) for each in (clear, clear & (slope > 0), clear & (slope < 0))),
-        *(written((verdict == name).sum(), 0) for name in ("unclear", "suspect")),
+        written(clear.sum(), 0),
+        either((up > 0) & (down > 0), say(" ({} up, {} down)", written(up, 0), written(down, 0))),
+        *(either(k > 0, say(", {} in {}", name, written(k, 0))) for name, k in others.items()),
     )

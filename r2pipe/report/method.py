@@ -7,6 +7,12 @@ from r2pipe.report.wording import listed
 from r2pipe.terms.design import Design
 
 NOT_SUPPORTED, HOW, NOT_RUN = "What it does not support", "How it was fitted", "Checks that could not run"
+FORMAT_1 = pl.when(col("se_kind").is_null()).then(
+    pl.lit(
+        "This run is from an earlier r2pipe: any warning makes its terms suspect, and its holdout R² is measured "
+        "from the mean of the other rows, which flatters a trend. Fit again to mend both."
+    )
+)
 
 
 def _names(design: Design) -> list[str]:
@@ -62,6 +68,7 @@ def errors(design: Design) -> pl.Expr:
         "hc1": uneven.format("HC1"),
         "hc3": uneven.format("HC3"),
         "cluster": f"Errors are clustered by {cluster}: they allow for the rows of one {cluster} to move together.",
+        "pooled": "Errors are pooled: they take in the group's own rows, its pool, and the spread between groups.",
         "time_blocks": "Errors are a jackknife over blocks of time: they allow for one time to resemble the next.",
     }
     return col("se_kind").fill_null(design.spec.se).replace_strict(kinds, default=None)

@@ -47,7 +47,7 @@ def sentences(groups: Groups) -> list[Sentence]:
         CHANGES: _changes(groups) if groups.changes is not None else [],
         ALLOWED: allowed.sentences(design),
         method.NOT_SUPPORTED: [[text] for text in method.not_supported(design)],
-        method.HOW: [*([text] for text in method.settings(design)), [method.errors(design)]],
+        method.HOW: [*([text] for text in method.settings(design)), [method.errors(design)], [method.FORMAT_1]],
         method.NOT_RUN: [*([text] for text in method.not_run(design)), *_not_run_here(design)],
     }
     return [
@@ -80,7 +80,7 @@ def _effects(design: Design) -> list[Sentence]:
     for term in effects.single_terms(design):
         one_sided = of(term, "conf_low") * of(term, "conf_high") > 0
         why = either(
-            _is_borrowed(term),
+            is_borrowed(term),
             " That is borrowed from its pool, and not seen in this group.",
             [
                 either(
@@ -112,28 +112,25 @@ def _quality(design: Design) -> list[Text]:
             col("holdout_r2").is_null() & ratio.is_null(),
             say("Predicting each row from the others, R² is {}.", written(col("loo_r2"), 2, zeros=True)),
         ),
-        only_if(
-            col("holdout_r2").is_not_null() & col("se_kind").is_null(),
-            "This run measured that from the mean of the other rows, which flatters a trend. Fit again to mend it.",
-        ),
         only_if(pl.lit(more > 0), f"The coefficients table has {count(more, 'more term')}."),
     ]  # fmt: skip
 
 
-def _is_borrowed(term: Term) -> pl.Expr:
-    return of(term, "own_share").is_not_null() & of(term, "own_estimate").is_null()
+def is_borrowed(term: Term) -> pl.Expr:
+    return (of(term, "own_share") == 0) & of(term, "own_estimate").is_null()
 
 
 def _pooling(term: Term) -> list[Text]:
-    pooled = number(of(term, "estimate"))
-    return [
-        say("{}: the group's own rows give {} and count for {}. With its pool, the coefficient is {}.",
-            term.name, number(of(term, "own_estimate")), percent(of(term, "own_share")), pooled),
-        only_if(
-            _is_borrowed(term),
-            say("{}: the group's own rows give no coefficient, so it borrows {} from its pool.", term.name, pooled),
-        ),
-    ]  # fmt: skip
+    own, pooled = of(term, "own_estimate"), number(of(term, "estimate"))
+    mixed = say(
+        "{}: the group's own rows give {}, and count for {}. With its pool, the coefficient is {}.",
+        term.name,
+        either(own.is_null(), "no estimate by themselves", [number(own)]),
+        percent(of(term, "own_share")),
+        pooled,
+    )
+    borrowed = say("{}: the group's own rows say nothing of it, so it borrows {} from its pool.", term.name, pooled)
+    return [only_if(~is_borrowed(term), mixed), only_if(is_borrowed(term), borrowed)]
 
 
 def _windows(design: Design, term: Term) -> Text:

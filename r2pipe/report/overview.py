@@ -6,7 +6,7 @@ from polars import col
 from r2pipe.diagnose.catalog import CATALOG
 from r2pipe.report import effects, method
 from r2pipe.report.groups import Groups, main_terms, of
-from r2pipe.report.one_group import CHANGES, FITTED, POOLING, QUALITY, WINDOWS
+from r2pipe.report.one_group import CHANGES, FITTED, POOLING, QUALITY, WINDOWS, is_borrowed
 from r2pipe.report.wording import (
     Sections,
     Text,
@@ -15,7 +15,6 @@ from r2pipe.report.wording import (
     joined,
     listed,
     number,
-    only_if,
     percent,
     say,
     written,
@@ -168,7 +167,7 @@ def _pooling(groups: Groups) -> list[Text]:
             term.name,
             percent(share.median()),
             counted(share.count(), "pooled group"),
-            written((share.is_not_null() & of(term, "own_estimate").is_null()).sum(), 0),
+            written(is_borrowed(term).sum(), 0),
         )
         for term in main_terms(groups.design)
         for share in [of(term, "own_share")]
@@ -214,6 +213,7 @@ def _changes(groups: Groups) -> list[str]:
 
 
 def _errors(groups: Groups) -> list[str]:
-    kinds = groups.wide.select(text=joined(only_if(FITTED, [method.errors(groups.design)]))).drop_nulls()
-    counts = kinds["text"].value_counts(sort=True).rows()
-    return [f"In {count(n, 'group')}: {text}" if counts[1:] else text for text, n in counts]
+    fitted = groups.wide.filter(FITTED)
+    counts = fitted.select(method.errors(groups.design)).to_series().drop_nulls().value_counts(sort=True).rows()
+    kinds = [f"In {count(n, 'group')}: {text}" if counts[1:] else text for text, n in counts]
+    return kinds + fitted.select(method.FORMAT_1).to_series().drop_nulls().head(1).to_list()

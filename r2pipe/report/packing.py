@@ -7,7 +7,7 @@ A *form* is JSON in which Polars expressions stand for a group's values. The pag
 import base64
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,6 +15,8 @@ import polars as pl
 
 # Higher levels take three times as long, to save a twentieth.
 COMPRESSION = 4
+# Many groups at once are quicker to describe, but those beyond the room would be described in vain.
+PARTS_PER_BATCH = 16
 
 
 def filled(form: Any, value_of: Callable[[pl.Expr], Any]) -> Any:
@@ -53,29 +55,41 @@ class Columns:
     def refer(self, form: Any) -> Any:
         return filled(form, lambda expression: {"$": self.id_of(expression)})
 
-    def packed(self, rows: pl.DataFrame) -> str:
-        """The columns for these rows. One whose values are all equal is stored as that one value."""
-        columns = [
-            (column.head(1) if column.eq_missing(column.head(1)).all() else column).implode()
-            for column in rows.select(**self.expressions)
-        ]
-        return compressed(pl.DataFrame(columns).write_ndjson())
-
 
 def compressed(text: str) -> str:
     return base64.b64encode(zlib.compress(text.encode(), COMPRESSION)).decode()
 
 
-def within(room: int, rows: pl.DataFrame, size: int, stores: Sequence[Columns]) -> Iterator[list[str]]:
-    """Each store's columns for `size` rows at a time, for as long as they fit in `room` bytes."""
-    workers = ThreadPoolExecutor(2)
-    try:
-        for parts in workers.map(
-            lambda part: [store.packed(part) for store in stores], rows.iter_slices(size)
-        ):
-            # Each part is quoted in a list.
-            if (room := room - sum(len(part) + 3 for part in parts)) < 0:
-                return
-            yield parts
-    finally:
-        workers.shutdown(cancel_futures=True)
+def _packed(values: pl.DataFrame) -> str:
+    """The columns as JSON arrays. One whose values are all equal is stored as that one value."""
+    same = values.select(pl.all().eq_missing(pl.all().first()).all()).row(0, named=True)
+    arrays = (pl.col(name).head(1 if equal else values.height).implode() for name, equal in same.items())
+    return compressed(values.select(arrays).write_ndjson())
+
+
+@dataclasses.dataclass
+class Store:
+    """The first `rows` groups' columns, compressed in parts of `size` groups."""
+
+    size: int = 1
+    rows: int = 0
+    parts: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def bytes(self) -> int:
+        return sum(len(part) + len('"",') for part in self.parts)
+
+
+def stored(rows: pl.DataFrame, size: int, room: int, *columns: Columns) -> list[Store]:
+    """A store for each of `columns`, all of as many rows as fit in `room` bytes together."""
+    stores = [Store(size) for _ in columns]
+    with ThreadPoolExecutor() as workers:
+        for batch in rows.iter_slices(size * PARTS_PER_BATCH):
+            values = [batch.select(**each.expressions) for each in columns]
+            for parts in zip(*(workers.map(_packed, each.iter_slices(size)) for each in values), strict=True):
+                if (room := room - Store(parts=list(parts)).bytes) < 0:
+                    return stores
+                for store, part in zip(stores, parts, strict=True):
+                    store.parts.append(part)
+                    store.rows = min(store.rows + size, rows.height)
+    return stores

@@ -1,6 +1,6 @@
 """The report: one HTML file that needs no network, and stays small however many groups there are."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,93 +13,90 @@ from r2pipe.diagnose.catalog import CATALOG
 from r2pipe.keys import key_aliases
 from r2pipe.report import cells, drawings, effects, method, one_group, overview, packing, plots
 from r2pipe.report.explain import title
-from r2pipe.report.figure import figure_for as figure_for
 from r2pipe.report.groups import VERDICTS, Groups
 from r2pipe.report.notebook import templates
 from r2pipe.results import Results
 from r2pipe.writing import replacing
 
 MOST_BYTES = 10_000_000
-# The overview, the page's own code and the forms take well under this.
-FRAME_BYTES = 600_000
+# The notes on what is left out, and the stores' counts, take less than this.
+SPARE_BYTES = 2000
 # However many groups there are, this much is kept for the rows of the first.
 DRAWING_BYTES = 400_000
-# Opening a group unpacks one part, which should take a few hundredths of a second.
-VALUES_PER_PART = 300_000
-MOST_GROUPS_PER_PART = 4000
+# Opening a group unpacks a part of about this size, which takes a few hundredths of a second.
+UNPACKED_BYTES = 1_500_000
+VALUE_BYTES = 7
 
 
 def write_page(results: Results, path: Path, named: Iterable[Any], before: Results | None = None) -> None:
     groups = Groups(results, before)
-    design, wide = groups.design, groups.wide
     chosen = [groups.find(group) for group in ([named] if isinstance(named, str | Mapping) else named)]
     order = list(dict.fromkeys([*chosen, *groups.worst_first()]))
-    findings = [_finding(*each) for each in overview.per_finding(groups)]
-    library = packing.compressed(get_plotlyjs())
-    room = MOST_BYTES - FRAME_BYTES - len(library)
 
     progress.announce("Describing the groups")
-    listing = packing.Columns("a")
-    coefficients = cells.coefficients(groups)
+    findings = [_finding(*each) for each in overview.per_finding(groups)]
+    coefficients, listing = cells.coefficients(groups), packing.Columns("a")
     forms = {"listing": listing.refer(cells.listing(groups, coefficients))}
-    words = packing.Columns("b", listing)
+    words, drawing = packing.Columns("b", listing), packing.Columns("c")
     forms["words"] = words.refer(_words(groups, coefficients))
-    size = min(VALUES_PER_PART // (len(listing.expressions) + len(words.expressions)), MOST_GROUPS_PER_PART)
-    parts = list(packing.within(room - DRAWING_BYTES, _rows(groups, findings)[order], size, [listing, words]))
-    order = order[: size * len(parts)]
-    room -= sum(len(part) + 3 for pair in parts for part in pair)
+    forms["drawing"] = drawing.refer({"panels": plots.of_rows(groups.design), "note": drawings.NOTE})
+    render = _frame(groups, findings, forms)
+    room = MOST_BYTES - SPARE_BYTES - len(render(dict.fromkeys(forms, packing.Store())).encode())
+
+    key_bytes = sum(text.estimated_size() for text in groups.texts()) / len(order)
+    size = _part_size(key_bytes + VALUE_BYTES * (len(listing.expressions) + len(words.expressions)))
+    stores = packing.stored(_rows(groups, findings)[order], size, room - DRAWING_BYTES, listing, words)
+    room -= sum(store.bytes for store in stores)
 
     progress.announce("Sampling the rows")
-    drawn = packing.Columns("c")
-    forms["drawing"] = drawn.refer({"panels": plots.of_rows(design), "note": drawings.NOTE})
-    rows = drawings.within(room, groups, order, len(chosen))
-    points = max(rows["x"].list.len().fill_null(0).sum(), 1)
-    drawn_size = min(max(VALUES_PER_PART * rows.height // (10 * int(points)), 1), MOST_GROUPS_PER_PART // 10)
-    drawn_parts = [part for (part,) in packing.within(room, rows, drawn_size, [drawn])]
-
-    many = wide.height > 1
-    page = templates.get_template("report.html").render(
-        title=title(design),
-        settings=method.settings(design),
-        results=results,
-        n_groups=wide.height,
-        n_rows=wide["n_obs"].sum(),
-        n_dropped=wide["n_dropped"].sum(),
-        n_listed=len(order),
-        n_drawn=(n_drawn := min(drawn_size * len(drawn_parts), rows.height)),
-        sections=overview.sections(groups) if many else {},
-        answers=overview.ANSWERS,
-        verdicts={
-            name: n for name in reversed(VERDICTS) if (n := overview.per_value(groups, "verdict").get(name))
-        },
-        statuses={
-            name: (overview.STATUS_TITLES[name], n)
-            for name, n in overview.per_value(groups, "fit_status").items()
-        },
-        findings=findings,
-        no_findings=one_group.no_findings(design),
-        compared=groups.changes is not None,
-        library=library,
-        data={
-            "by": list(design.spec.by),
-            "numericKeys": [key.column.kind in ("integer", "number") for key in design.keys],
-            "many": many,
-            "checked": design.spec.diagnostics,
-            "level": f"{100 * design.spec.level:g}%",
-            "verdicts": VERDICTS,
-            "statuses": overview.STATUS_TITLES,
-            "findings": findings,
-            "headings": one_group.HEADINGS,
-            "layout": plots.LAYOUT,
-            "overview": packing.filled(plots.across_groups(groups) if many else [], str),
-            "forms": forms,
-            "listing": {"size": size, "rows": len(order), "parts": [part for part, _ in parts]},
-            "words": {"size": size, "rows": len(order), "parts": [part for _, part in parts]},
-            "drawing": {"size": drawn_size, "rows": n_drawn, "parts": drawn_parts},
-        },
-    )
+    drawn = drawings.within(room, groups, order[: stores[0].rows], len(chosen))
+    # The last part is left out whole if it does not fit, so these are small.
+    stores += packing.stored(drawn, _part_size(10 * drawn.estimated_size() / drawn.height), room, drawing)
     with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+        draft.write_text(render(dict(zip(forms, stores, strict=True))), encoding="utf-8", newline="")
+
+
+def _part_size(row_bytes: float) -> int:
+    return max(int(UNPACKED_BYTES / row_bytes), 1)
+
+
+def _frame(
+    groups: Groups, findings: list[dict[str, Any]], forms: dict[str, Any]
+) -> Callable[[dict[str, packing.Store]], str]:
+    """All of the page but the groups' values. Returns the function that puts those in."""
+    design, wide, many = groups.design, groups.wide, groups.wide.height > 1
+    verdicts, statuses = (overview.per_value(groups, column) for column in ("verdict", "fit_status"))
+    shown = {
+        "title": title(design),
+        "settings": method.settings(design),
+        "results": groups.results,
+        "n_groups": wide.height,
+        "n_rows": wide["n_obs"].sum(),
+        "n_dropped": wide["n_dropped"].sum(),
+        "sections": overview.sections(groups) if many else {},
+        "answers": overview.ANSWERS,
+        "verdicts": {name: verdicts[name] for name in ("clear", "unclear", "suspect", "not fitted") if name in verdicts},
+        "statuses": statuses,
+        "no_findings": one_group.no_findings(design),
+        "compared": groups.changes is not None,
+        "library": packing.compressed(get_plotlyjs()),
+    }
+    for_script = {
+        "by": design.spec.by,
+        "numericKeys": [key.column.kind in ("integer", "number") for key in design.keys],
+        "many": many,
+        "checked": design.spec.diagnostics,
+        "level": f"{100 * design.spec.level:g}%",
+        "verdicts": VERDICTS,
+        "statuses": overview.STATUS_TITLES,
+        "findings": findings,
+        "headings": one_group.HEADINGS,
+        "layout": plots.LAYOUT,
+        "overview": [vars(panel) for panel in plots.across_groups(groups)] if many else [],
+        "forms": forms,
+    }
+    template = templates.get_template("report.html")
+    return lambda stores: template.render(shown, data=for_script | {name: vars(each) for name, each in stores.items()})
 
 
 def _finding(code: str, severity: str, n: int) -> dict[str, Any]:

@@ -98,10 +98,11 @@ def p_value(p: pl.Expr) -> pl.Expr:
 
 
 def percent(share: pl.Expr) -> Text:
-    # 99.997% must not read as all of it.
+    # 99.997% must not read as all of it, nor 0.003% as none.
+    tiny = share.is_between(0, 1e-4, closed="none")
     short = pl.when(share < 1).then(100 - 100 * share)
     places = pl.max_horizontal(decimals_for(100 * share, 2).clip(0, 2), decimals_for(short, 1).clip(0, 6))
-    return say("{}%", written(100 * share, places))
+    return say("{}{}%", either(tiny, "under "), written(pl.when(tiny).then(0.01).otherwise(100 * share), places))
 
 
 def counted(n: pl.Expr, noun: str) -> Text:
