@@ -161,6 +161,48 @@ def test_the_settings_are_named():
     )
 
 
+def test_verdicts_are_counted_and_the_naive_forecast_leads():
+    model = r2pipe.fit(GAPMINDER, "lifeExp", "year", "country", time="year")
+    counts = dict(model.coefficients.filter(term="year")["verdict"].value_counts().rows())
+    assert f"It is clear in {counts['clear']}" in explained(model)
+    assert f"unclear in {counts['unclear']}, suspect in {counts['suspect']}." in explained(model)
+    japan = pl.read_csv(GAPMINDER).filter(country="Japan")
+    year, life = japan["year"].to_numpy(), japan["lifeExp"].to_numpy()
+    errors = np.polyval(np.polyfit(year[:10], life[:10], 1), year[10:]) - life[10:]
+    ratio = np.linalg.norm(errors) / np.linalg.norm(life[10:] - life[9])
+    assert under(model, "How well it predicts", "Japan").startswith(
+        f"- On 2 held-out rows it predicts worse than repeating the last value: its errors are {ratio:.2g} times"
+    )
+
+
+def test_absorbed_effects_and_their_levels():
+    model = r2pipe.fit(sales(30), "ln(units)", "ln(price)", absorb="store", cluster="week")
+    text = explained(model)
+    assert "less) within one store." in text
+    assert f"Within one store, the terms account for {model.summary['within_r2'].item():.0%} of it." in text
+    assert "store is one of: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, or one of 18 others" in text
+    assert "Errors are clustered by week" in text
+
+
+def test_pooled_and_borrowed_slopes():
+    rows = sales(12).with_columns(price=pl.when(pl.col("store") == 2).then(5.0).otherwise("price"))
+    rows = rows.with_columns(y=pl.col("promo") + 0.3 * pl.col("store") * pl.col("price"))
+    model = r2pipe.fit(rows, "y", "price", "store", pool=True)
+    row = model.coefficients.filter(store=5, term="price").row(0, named=True)
+    assert f"own rows give {row['own_estimate']:.3g}, and count for" in under(model, "Own against pooled", 5)
+    assert "borrowed from its pool" in explained(model, 2)
+    assert under(model, "What the fit supports", 2) == ""
+    assert "price is 5." in explained(model, 2)
+    assert "It is wholly borrowed in 1." in explained(model)
+
+
+def test_the_stated_range_leaves_out_what_the_guard_does():
+    rows = sales(1, 200).with_columns(price=pl.when(pl.col("week") == 9).then(1048.0).otherwise("price"))
+    model = r2pipe.fit(rows, "units", "price")
+    high = math.floor(100 * rows["price"].sort()[-2]) / 100
+    assert f"to {high:g}, which leaves out a wild value" in under(model, "It predicts only where")
+
+
 def test_changes_and_lags_are_spoken_of_as_such():
     rows = sales(1, 60).with_columns(day=pl.date(2026, 1, 5) + pl.duration(weeks="week"))
     rows = rows.with_columns(units=(pl.col("price") ** -2) * (0.1 * pl.col("promo").shift(2)).cum_sum().exp())

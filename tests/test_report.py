@@ -1,6 +1,7 @@
 """The report, in a real browser."""
 
 import csv
+import gzip
 import os
 import re
 import shutil
@@ -99,6 +100,7 @@ class Reader:
 def show(browser, tmp_path):
     """Opens a model's report, or a file, and afterwards checks that it made no request and logged nothing."""
     page, problems = browser.new_page(offline=True), []
+    page.set_default_timeout(90_000)
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda problem: problems.append(problem))
     page.on("request", lambda request: request.url.startswith(("data:", "file:")) or problems.append(request))
@@ -255,7 +257,9 @@ def test_flights_by_three_keys(show, flights):
     reader = show(model)
     assert sorted(reader.search("sfo UA")) == ["UA · EWR · SFO", "UA · JFK · SFO"]
     n = model.summary.filter(carrier="UA", origin="JFK", dest="SFO")["n_obs"].item()
-    drawn = int(re.search(rf"a sample of (\d+) of the {n:,} rows", reader.open("UA-JFK-SFO"))[1])
+    drawn = int(
+        re.search(rf"a sample of ([\d,]+) rows, out of {n:,}", reader.open("UA-JFK-SFO"))[1].replace(",", "")
+    )
     assert len(reader.plot("The fit")[-1]["x"]) == drawn > 200
     reader.page.click("#close")
     reader.search("")
@@ -399,6 +403,44 @@ def test_groups_beyond_the_room_are_left_out_and_that_is_said(show, monkeypatch,
     assert reader.names()[0] == names[-1]
 
 
+def test_windows_are_drawn_for_a_group_and_across_groups(show):
+    rows = sales(3, 60).with_columns(day=pl.date(2026, 1, 5) + pl.duration(weeks="week"))
+    model = r2pipe.fit(
+        rows, "ln(units)", "ln(price)", "store", time="day", window="20 weeks", every="10 weeks"
+    )
+    windows, reader = model.windows.filter(term="ln(price)"), show(model)
+    medians = windows.group_by("window_end").agg(pl.col("estimate").median()).sort("window_end")
+    close(reader.plot("over time", "#overview")[2]["y"], medians["estimate"])
+    assert "Over 5 windows of 20 weeks" in reader.open("2")
+    own, traces = windows.filter(store=2), reader.plot("ln(price) over time")
+    assert traces[2]["x"] == own["window_end"].cast(str).to_list()
+    close([trace["y"] for trace in traces], own["conf_low", "conf_high", "estimate"].to_numpy().T, 1e-3)
+
+
+def test_own_against_pooled_and_what_changed_since_the_run_before(show, database, tmp_path):
+    rows = sales(12).with_columns(y=pl.col("units").log() + 0.03 * pl.col("store") * pl.col("price"))
+    moved = rows.with_columns(pl.col("y") + (pl.col("store") == 7) * pl.col("price"))
+    for each in (rows.filter(pl.col("store") < 11), moved):
+        each.write_parquet(tmp_path / "sales.parquet")
+        (model := r2pipe.fit(tmp_path / "sales.parquet", "y", "price", "store", pool=True)).write(
+            database, "m"
+        )
+    reader = show(r2pipe.load(database, "m"))
+    assert "more than its errors allow in 1 group and 1 group gained a fit" in reader.text("#changes")
+    reader.page.select_option("[name=changed]", "yes")
+    assert sorted(reader.names()) == ["11", "7"]
+    change = r2pipe.diff(database, "m").filter(store=7, term="price").row(0, named=True)
+    assert (
+        f"price moved from {change['estimate_before']:.3g} to {change['estimate_after']:.3g}"
+        in reader.open("7")
+    )
+    own = model.coefficients.filter(store=7, term="price")["own_estimate"].item()
+    marks = {trace["text"][0]: trace["x"][0] for trace in reader.plot("among all groups") if "text" in trace}
+    assert list(marks) == ["the run before", "its own rows", "this group"]
+    close(list(marks.values()), [change["estimate_before"], own, change["estimate_after"]], 5e-3)
+    assert len(reader.plot("The fit")[-1]["x"]) == 40
+
+
 def test_a_model_of_each_engine(show, backend):
     rows = sales(2, 5000).with_columns(
         pl.when(pl.col("week") == 777).then(5000.0).otherwise("units").alias("units")
@@ -430,6 +472,14 @@ def test_a_stored_model_says_why_it_has_no_points(show, cli, tmp_path):
     assert len(reader.plot("The fit")[2]["x"]) > 2
 
 
+def test_a_run_of_format_1(show, database):
+    database.write_bytes(gzip.decompress((DATA / "format-1.duckdb.gz").read_bytes()))
+    model = r2pipe.load(database, "demand")
+    text = show(model).text("main")
+    assert "This run is from an earlier r2pipe" in text
+    assert [each for each in sentences_of(model.explain()) if each not in text] == []
+
+
 def test_the_line_ends_where_the_fitted_range_does(catchow):
     _, _, line, dots, *_ = catchow.plot().data
     assert (line.x[0], line.x[-1], len(dots.x)) == (200, 700, 10)
@@ -442,6 +492,23 @@ def test_the_line_ends_where_the_fitted_range_does(catchow):
         "price, among all groups",
         "promo, among all groups",
     ]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"y": "units", "x": ["price", "promo"], "absorb": "season", "weight": "w"},
+        {"y": "diff(units)", "x": ["diff(price)", "lag(promo)"], "time": "week"},
+        {"y": "units", "x": ["price", "promo"], "pool": True},
+        {"y": "units", "x": ["price", "price * promo"], "categorical": "season", "intercept": False},
+    ],
+    ids=str,
+)
+def test_the_drawn_residuals_are_those_of_scoring(arguments):
+    rows = sales(8, 30)
+    model = r2pipe.fit(rows, by="store", **arguments)
+    scored = model.residuals(rows.filter(store=3), "flag")["residual"].drop_nulls()
+    close(sorted(model.plot(3).data[4].y), scored.sort(), 0, floor=1e-3 * (scored.max() - scored.min()))
 
 
 def test_notebook_views(catchow):

@@ -8,8 +8,8 @@ from polars import col
 
 from r2pipe.formulas import quote_formulas
 from r2pipe.keys import key_aliases
-from r2pipe.report.groups import Groups, column_of, main_terms, of
-from r2pipe.report.wording import has_width, number, p_value, precise, written
+from r2pipe.report.groups import Groups, main_terms, of
+from r2pipe.report.wording import has_width, number, p_value, precise, thousands, written
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,6 @@ def coefficients(groups: Groups) -> dict[str, Coefficient]:
 def _coefficient(groups: Groups, term: str) -> Coefficient:
     low, high = of(term, "conf_low"), of(term, "conf_high")
     width = pl.when(has_width(low, high)).then(high - low)
-    compared = column_of(term, "estimate_before") in groups.wide.columns
     return Coefficient(
         term=term,
         estimate=precise(of(term, "estimate"), width, 3, zeros=True),
@@ -44,7 +43,7 @@ def _coefficient(groups: Groups, term: str) -> Coefficient:
         std_error=number(of(term, "std_error"), 2),
         p=p_value(of(term, "p_value")),
         own=number(of(term, "own_estimate")) if groups.design.pool_keys is not None else None,
-        before=number(of(term, "estimate_before")) if compared else None,
+        before=number(of(term, "before")) if groups.changes is not None else None,
     )
 
 
@@ -52,10 +51,10 @@ def listing(groups: Groups, coefficients: dict[str, Coefficient]) -> dict[str, A
     """A group's row in the table of groups."""
     design, wide = groups.design, groups.wide
     measures = [
-        ("n_obs", "rows", written(col("n_obs"), 0)),
+        ("n_obs", "rows", thousands(col("n_obs"))),
         ("r2", "R²", None),
         ("within_r2", "within R²", None),
-        ("holdout_vs_naive", "holdout error ÷ naive", None),
+        ("holdout_vs_naive", "holdout vs naive", None),
         ("holdout_r2", "holdout R²", None),
         ("loo_r2", "leave-one-out R²", None),
     ]
@@ -66,7 +65,7 @@ def listing(groups: Groups, coefficients: dict[str, Coefficient]) -> dict[str, A
         "verdict": col("verdict"),
         "status": col("fit_status"),
         "findings": col("kinds").list.unique(maintain_order=True),
-        "changed": col("added").is_not_null() if groups.changes is not None else None,
+        "changed": col("changes").is_not_null() if groups.changes is not None else None,
         "estimates": [
             {name: getattr(each, name) for name in ("term", "estimate", "low", "high", "verdict")}
             for each in shown

@@ -18,38 +18,32 @@ from r2pipe.passes.scanner import Scanner
 from r2pipe.report import effects
 from r2pipe.report.allowed import moment
 from r2pipe.report.groups import Groups, column_of, judged_terms
-from r2pipe.report.wording import counted, decimals_for, joined, only_if, say, written
+from r2pipe.report.wording import counted, decimals_for, joined, only_if, say, thousands
 from r2pipe.settings import Resources
 from r2pipe.sources import open_rows
+from r2pipe.store.location import as_fitted, hides_secrets
 from r2pipe.terms import binding
 from r2pipe.terms.design import Design, Term
 from r2pipe.terms.prepare import source_again
 from r2pipe.units import SECONDS_PER_DAY
 
 # More points than this hide each other, and fewer than that show no shape.
-MOST_POINTS, FEWEST_POINTS = 1000, 30
+MOST_POINTS, FEWEST_POINTS = 2000, 30
 MOST_PLOTTED_TERMS = 3
 MOST_WINDOWS = 120
 # Compressed, a plotted number takes about this many bytes. A point has five numbers, and a knot or window four.
 NUMBER_BYTES = 2.8
 # Beyond this, the report would fit but be slow to write.
 MOST_BYTES = 4_000_000
+BRIEF_WAIT = Resources(lock_timeout=5)
 WINDOW_COLUMNS = ("window end", "window estimate", "window low", "window high")
 CHANGED = "This group's rows have changed since the fit, so they are not drawn. Fit again to see them."
 
-NOTE = pl.coalesce(
-    "missing",
-    joined(
-        only_if(
-            col("residual").list.len() < col("n_obs"),
-            say(
-                "The plots show a sample of {} of the {}.",
-                written(col("residual").list.len(), 0),
-                counted(col("n_obs"), "row"),
-            ),
-        )
-    ),
+_N_POINTS = col("residual").list.len()
+_SAMPLED = say(
+    "The plots show a sample of {}, out of {}.", counted(_N_POINTS, "row"), thousands(col("n_obs"))
 )
+NOTE = pl.coalesce("missing", joined(only_if(_N_POINTS.lt(col("n_obs")), _SAMPLED)))
 
 
 @dataclass(frozen=True)
@@ -127,23 +121,24 @@ def _drawn(groups: Groups, positions: Sequence[int], most: Floats, knots: int) -
 def _rows(groups: Groups, fitted: pl.DataFrame, view: View) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The sampled rows, and for each group that has none, why."""
     results, positions = groups.results, fitted["position"]
-    origin, design = results.origin, results.design
-    if results.location and results.location.unhidden:
-        origin, spec = results.location.unhidden
-        design = design.model_copy(update={"spec": spec})
     reason = "The rows were fitted from memory or a stream, and are not stored."
-    if fitted.height and origin and not (isinstance(origin.source, str) and origin.source == "-"):
-        try:
-            with open_rows(origin, binding.needs_again(design), Resources(lock_timeout=5)) as rows:
-                scanner = Scanner(rows.engine, source_again(rows, design), design)
-                found, unchanged = points.sample(
-                    scanner, results, positions.to_list(), fitted["most"].to_numpy(), view.axis
-                )
-        except R2PipeError as error:
-            reason = f"The fitted rows cannot be read again. {error}"
-        else:
+    try:
+        true = as_fitted(results)
+        if (
+            fitted.height
+            and true.origin
+            and not (isinstance(true.origin.source, str) and true.origin.source == "-")
+        ):
+            with open_rows(true.origin, binding.needs_again(true.design), BRIEF_WAIT) as rows:
+                scanner = Scanner(rows.engine, source_again(rows, true.design), true.design)
+                most = fitted["most"].to_numpy()
+                found, unchanged = points.sample(scanner, results, positions.to_list(), most, view.axis)
             found = found.with_columns(position=positions.gather(found["gid"]))
             return found, fitted.filter(~unchanged).select("position", missing=pl.lit(CHANGED))
+    except R2PipeError as error:
+        # An error may quote the source or the filter, and the page is made to be sent to others.
+        quotes_secrets = hides_secrets(results) and results.location and results.location.unhidden
+        reason = "The fitted rows cannot be read again." + ("" if quotes_secrets else f" {error}")
     none = {
         "position": pl.UInt32,
         **dict.fromkeys(("x", "y", "residual", "t"), pl.Float64),

@@ -19,6 +19,7 @@ from r2pipe.report.wording import (
     percent,
     precise,
     say,
+    thousands,
     written,
 )
 from r2pipe.terms.design import Design, Term
@@ -277,21 +278,29 @@ def typical(design: Design, effect: Term | Curve) -> Text:
             "{} where {} is low for its group, {} in the middle and {} where it is high",
             outcome.named(say("about {}", low)), effect.along.name, middle, high,
         )  # fmt: skip
-    return say("{} goes with {}{}.", subject, change, _within(design))
+    clear = (_verdict(effect) == "clear").mean()
+    doubt = either(
+        clear < 0.5, say(", but that is clear in {}", either(clear > 0, "under half the groups", "no group"))
+    )
+    return say("{} goes with {}{}{}.", subject, change, _within(design), doubt)
+
+
+def _verdict(effect: Term | Curve) -> pl.Expr:
+    return effect.verdict if isinstance(effect, Curve) else of(effect, "verdict")
 
 
 def basis_of_typical(effect: Term | Curve) -> Text:
     """How many groups are behind a typical effect, and their verdicts. Its parts are aggregates."""
-    verdict = effect.verdict if isinstance(effect, Curve) else of(effect, "verdict")
+    verdict = _verdict(effect)
     slope = effect.slope("middle") if isinstance(effect, Curve) else of(effect, "estimate")
     n, clear = verdict.count(), verdict == "clear"
     up, down = ((clear & side).sum() for side in (slope > 0, slope < 0))
     others = {name: (verdict == name).sum() for name in ("unclear", "suspect")}
     return say(
         "That is the median of {}{}. It is clear in {}{}{}{}.",
-        either(n < pl.len(), say("only {} of ", written(n, 0)), "all "),
+        either(n < pl.len(), say("only {} of ", thousands(n)), "all "),
         counted(pl.len(), "group"),
-        written(clear.sum(), 0),
-        either((up > 0) & (down > 0), say(" ({} up, {} down)", written(up, 0), written(down, 0))),
-        *(either(k > 0, say(", {} in {}", name, written(k, 0))) for name, k in others.items()),
+        thousands(clear.sum()),
+        either((up > 0) & (down > 0), say(" ({} up, {} down)", thousands(up), thousands(down))),
+        *(either(k > 0, say(", {} in {}", name, thousands(k))) for name, k in others.items()),
     )

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from r2pipe import changes
+from r2pipe.aligning import with_common_keys
 from r2pipe.columns import match_column
 from r2pipe.errors import UsageError, suggest
 from r2pipe.keys import key_aliases
@@ -50,11 +51,9 @@ class Groups:
         """A table with `position` in place of its keys, less the groups that this run lacks."""
         if not self._keys:
             return table.with_columns(position=pl.zeros(table.height, pl.UInt32, eager=True))
-        keys = self.results.positional("summary")[self._names]
-        rows = table.cast(keys.schema, strict=False)
-        placed = rows.join(
-            keys.with_row_index("position"), self._names, nulls_equal=True, maintain_order="left"
-        )
+        keys = self.results.positional("summary")[self._names].with_row_index("position")
+        table, keys = with_common_keys([table, keys], self._names)
+        placed = table.join(keys, self._names, nulls_equal=True, maintain_order="left")
         return placed.drop(self._names)
 
     def _table(self, suffix: str) -> pl.DataFrame:
@@ -99,12 +98,13 @@ class Groups:
             self.findings.group_by("position").agg("code", "severity", "message"),
             self._table("effects").group_by("position").agg(absorbed="level"),
         ]
-        if self.changes is not None:
-            changed = self._placed(
-                self.changes.rename(dict(zip(self.changes.columns, self._names, strict=False)))
-            )
-            tables.append((changed.select("position", "term", "change", "estimate_before"), main))
-            others.append(changed.group_by("position").agg(added=(col("change") == "group_added").any()))
+        if self.before and self.changes is not None:
+            aliases = dict(zip(self.changes.columns, self._names, strict=False))
+            changed = self._placed(self.changes.rename(aliases))
+            earlier = self._placed(self.before.positional("coefficients"))
+            tables.append((changed.select("position", "term", "change"), main))
+            tables.append((earlier.select("position", "term", before="estimate"), self.coefficient_names))
+            others.append(changed.group_by("position").agg(changes="change"))
         for table, terms in tables:
             others += [_of_term(table, term) for term in dict.fromkeys(terms)]
         wide = wide.hstack([column for other in others for column in _aligned(other, wide)])

@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from r2pipe.report import allowed, effects, method
-from r2pipe.report.groups import Groups, main_terms, of
+from r2pipe.report.groups import Groups, judged_terms, main_terms, of
 from r2pipe.report.wording import Text, count, counted, either, number, only_if, percent, say, written
 from r2pipe.terms.design import Design, Term
 
@@ -47,7 +47,11 @@ def sentences(groups: Groups) -> list[Sentence]:
         CHANGES: _changes(groups) if groups.changes is not None else [],
         ALLOWED: allowed.sentences(design),
         method.NOT_SUPPORTED: [[text] for text in method.not_supported(design)],
-        method.HOW: [*([text] for text in method.settings(design)), [method.errors(design)], [method.FORMAT_1]],
+        method.HOW: [
+            *([text] for text in method.settings(design)),
+            [method.errors(design)],
+            [method.FORMAT_1],
+        ],
         method.NOT_RUN: [*([text] for text in method.not_run(design)), *_not_run_here(design)],
     }
     return [
@@ -58,12 +62,18 @@ def sentences(groups: Groups) -> list[Sentence]:
 
 
 def _verdict(design: Design) -> list[Text]:
-    link = "the link" if len(design.predictors) == 1 else "a link"
+    def link(verdict: str) -> Text:
+        names = (
+            pl.when(of(term, "verdict") == verdict).then(pl.lit(term.name)) for term in judged_terms(design)
+        )
+        terms = pl.concat_str(names, separator=" and ", ignore_nulls=True)
+        return say("the link of {} with {}", terms, design.outcome.name)
+
+    checks = "no check undermines it" if design.spec.diagnostics else "it was not checked any further"
     words = {
-        "clear": f"Clear: {link} with {design.outcome.name} is more than chance, and "
-        + ("no check undermines it." if design.spec.diagnostics else "it was not checked any further."),
-        "suspect": f"Suspect: a finding undermines {link} with {design.outcome.name}, so do not rely on it yet.",
-        "unclear": f"Unclear: these rows do not establish any link with {design.outcome.name}.",
+        "clear": say("Clear: {} is more than chance, and {}.", link("clear"), checks),
+        "suspect": say("Suspect: a finding undermines {}, so do not rely on it yet.", link("suspect")),
+        "unclear": say("Unclear: these rows do not establish any link with {}.", design.outcome.name),
     }
     dropped = either(col("n_dropped") > 0, say(" {} could not be used.", counted(col("n_dropped"), "row")))
     return [
@@ -97,14 +107,16 @@ def _quality(design: Design) -> list[Text]:
     ratio, held = col("holdout_vs_naive"), counted(col("holdout_n"), "held-out row")
     what = "line" if len(design.predictors) == 1 else "model"
     around = "" if design.spec.intercept else " around zero, not around its mean,"
+    r2, rows = col("r2"), counted(col("n_obs"), "row")
     holdout_r2 = written(col("holdout_r2"), 2, zeros=True)
     more = len(design.predictors) - len(main_terms(design))
     return [
         say("On {} it predicts {} {}: its errors are {} times as large.", held,
             either(ratio < 0.95, "better than", [either(ratio > 1.05, "worse than", "about as well as")]),
             method.naive(design), number(ratio, 2)),
-        say("The {} accounts for {} of the variation in {}{} over {}.",
-            what, percent(col("r2")), design.outcome.name, around, counted(col("n_obs"), "row")),
+        only_if(r2 >= 0, say("The {} accounts for {} of the variation in {}{} over {}.",
+                             what, percent(r2), design.outcome.name, around, rows)),
+        only_if(r2 < 0, say("The pooled {} fits the group's {} worse than their own mean does.", what, rows)),
         say("Within one {}, the terms account for {} of it.",
             design.absorb.name if design.absorb else "level", percent(col("within_r2"))),
         say("On the held-out rows, R² is {}.", holdout_r2),
@@ -129,7 +141,9 @@ def _pooling(term: Term) -> list[Text]:
         percent(of(term, "own_share")),
         pooled,
     )
-    borrowed = say("{}: the group's own rows say nothing of it, so it borrows {} from its pool.", term.name, pooled)
+    borrowed = say(
+        "{}: the group's own rows say nothing of it, so it borrows {} from its pool.", term.name, pooled
+    )
     return [only_if(~is_borrowed(term), mixed), only_if(is_borrowed(term), borrowed)]
 
 
@@ -145,13 +159,13 @@ def _windows(design: Design, term: Term) -> Text:
 
 def _changes(groups: Groups) -> list[Text]:
     texts = [
-        only_if(col("added"), "The run before had no fit for this group."),
-        only_if(col("added").is_null(), "No coefficient moved by more than its errors allow."),
+        only_if(col("changes").list.contains("group_added"), "The run before had no fit for this group."),
+        only_if(col("changes").is_null(), "No coefficient moved by more than its errors allow."),
     ]
     for term in main_terms(groups.design):
         change, before, now = (
             of(term, "change"),
-            number(of(term, "estimate_before")),
+            number(of(term, "before")),
             number(of(term, "estimate")),
         )
         words = {

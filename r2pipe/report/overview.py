@@ -17,6 +17,7 @@ from r2pipe.report.wording import (
     number,
     percent,
     say,
+    thousands,
     written,
 )
 from r2pipe.terms.design import Term
@@ -130,7 +131,7 @@ def _problem(groups: Groups) -> list[str]:
 
 def _among(value: pl.Expr) -> Text:
     """The groups that have a value, if they are not all."""
-    some = say(" (in the {} of {} that have one)", written(value.count(), 0), counted(pl.len(), "group"))
+    some = say(" (in the {} of {} that have one)", thousands(value.count()), counted(pl.len(), "group"))
     return [pl.when(value.count() < pl.len()).then(joined(some)).otherwise(pl.lit(""))]
 
 
@@ -141,7 +142,7 @@ def _quality(groups: Groups) -> list[Text]:
         say(
             "On held-out rows, {} of the {} tested predict better than {}. "
             "At the median, their errors are {} times as large.",
-            written((ratio < 1).sum(), 0),
+            thousands((ratio < 1).sum()),
             counted(ratio.count(), "group"),
             method.naive(groups.design),
             number(ratio.median(), 2),
@@ -167,7 +168,7 @@ def _pooling(groups: Groups) -> list[Text]:
             term.name,
             percent(share.median()),
             counted(share.count(), "pooled group"),
-            written(is_borrowed(term).sum(), 0),
+            thousands(is_borrowed(term).sum()),
         )
         for term in main_terms(groups.design)
         for share in [of(term, "own_share")]
@@ -199,7 +200,8 @@ def _changes(groups: Groups) -> list[str]:
     kinds = {
         "moved": "a coefficient moved by more than its errors allow in {}",
         "group_added": "{} gained a fit",
-        "group_removed": "{} lost theirs",
+        "group_removed": "{} went missing",
+        "group_unfitted": "{} could no longer be fitted",
         "term_added": "{} gained a coefficient",
         "term_removed": "{} lost a coefficient",
         "rebased": "a reference level changed in {}",
@@ -214,6 +216,8 @@ def _changes(groups: Groups) -> list[str]:
 
 def _errors(groups: Groups) -> list[str]:
     fitted = groups.wide.filter(FITTED)
-    counts = fitted.select(method.errors(groups.design)).to_series().drop_nulls().value_counts(sort=True).rows()
+    counts = (
+        fitted.select(method.errors(groups.design)).to_series().drop_nulls().value_counts(sort=True).rows()
+    )
     kinds = [f"In {count(n, 'group')}: {text}" if counts[1:] else text for text, n in counts]
     return kinds + fitted.select(method.FORMAT_1).to_series().drop_nulls().head(1).to_list()

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network, and stays small however many groups there are."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,25 @@ from polars import col
 
 from r2pipe import progress
 from r2pipe.diagnose.catalog import CATALOG
+from r2pipe.errors import R2PipeError
 from r2pipe.keys import key_aliases
-from r2pipe.report import cells, drawings, effects, method, one_group, overview, packing, plots
+from r2pipe.report import (
+    cells,
+    drawings,
+    effects,
+    group_plots,
+    method,
+    one_group,
+    overview,
+    overview_plots,
+    packing,
+)
 from r2pipe.report.explain import title
 from r2pipe.report.groups import VERDICTS, Groups
 from r2pipe.report.notebook import templates
+from r2pipe.report.panels import LAYOUT
 from r2pipe.results import Results
+from r2pipe.store.location import run_before
 from r2pipe.writing import replacing
 
 MOST_BYTES = 10_000_000
@@ -28,8 +42,8 @@ UNPACKED_BYTES = 1_500_000
 VALUE_BYTES = 7
 
 
-def write_page(results: Results, path: Path, named: Iterable[Any], before: Results | None = None) -> None:
-    groups = Groups(results, before)
+def write_page(results: Results, path: Path, named: Iterable[Any]) -> None:
+    groups = Groups(results, _run_before(results))
     chosen = [groups.find(group) for group in ([named] if isinstance(named, str | Mapping) else named)]
     order = list(dict.fromkeys([*chosen, *groups.worst_first()]))
 
@@ -39,7 +53,7 @@ def write_page(results: Results, path: Path, named: Iterable[Any], before: Resul
     forms = {"listing": listing.refer(cells.listing(groups, coefficients))}
     words, drawing = packing.Columns("b", listing), packing.Columns("c")
     forms["words"] = words.refer(_words(groups, coefficients))
-    forms["drawing"] = drawing.refer({"panels": plots.of_rows(groups.design), "note": drawings.NOTE})
+    forms["drawing"] = drawing.refer({"panels": group_plots.of_rows(groups.design), "note": drawings.NOTE})
     render = _frame(groups, findings, forms)
     room = MOST_BYTES - SPARE_BYTES - len(render(dict.fromkeys(forms, packing.Store())).encode())
 
@@ -54,6 +68,16 @@ def write_page(results: Results, path: Path, named: Iterable[Any], before: Resul
     stores += packing.stored(drawn, _part_size(10 * drawn.estimated_size() / drawn.height), room, drawing)
     with replacing(path) as draft:
         draft.write_text(render(dict(zip(forms, stores, strict=True))), encoding="utf-8", newline="")
+
+
+def _run_before(results: Results) -> Results | None:
+    try:
+        return run_before(results, drawings.BRIEF_WAIT)
+    except R2PipeError as error:
+        logging.getLogger("r2pipe").warning(
+            "The report cannot say what changed since the run before. %s", error
+        )
+        return None
 
 
 def _part_size(row_bytes: float) -> int:
@@ -75,9 +99,14 @@ def _frame(
         "n_dropped": wide["n_dropped"].sum(),
         "sections": overview.sections(groups) if many else {},
         "answers": overview.ANSWERS,
-        "verdicts": {name: verdicts[name] for name in ("clear", "unclear", "suspect", "not fitted") if name in verdicts},
+        "verdicts": {
+            name: verdicts[name] for name in ("clear", "unclear", "suspect", "not fitted") if name in verdicts
+        },
         "statuses": statuses,
         "no_findings": one_group.no_findings(design),
+        "tested": wide["holdout_vs_naive"].count() > 0,
+        "naive": method.naive(design),
+        "changes": one_group.CHANGES,
         "compared": groups.changes is not None,
         "library": packing.compressed(get_plotlyjs()),
     }
@@ -91,12 +120,14 @@ def _frame(
         "statuses": overview.STATUS_TITLES,
         "findings": findings,
         "headings": one_group.HEADINGS,
-        "layout": plots.LAYOUT,
-        "overview": [vars(panel) for panel in plots.across_groups(groups)] if many else [],
+        "layout": LAYOUT,
+        "overview": [vars(panel) for panel in overview_plots.across_groups(groups)] if many else [],
         "forms": forms,
     }
     template = templates.get_template("report.html")
-    return lambda stores: template.render(shown, data=for_script | {name: vars(each) for name, each in stores.items()})
+    return lambda stores: template.render(
+        shown, data=for_script | {name: vars(each) for name, each in stores.items()}
+    )
 
 
 def _finding(code: str, severity: str, n: int) -> dict[str, Any]:
@@ -113,7 +144,7 @@ def _words(groups: Groups, coefficients: dict[str, cells.Coefficient]) -> dict[s
             "none": one_group.no_findings(groups.design),
         },
         "coefficients": list(coefficients.values()),
-        "panels": plots.of_estimates(groups, coefficients),
+        "panels": group_plots.of_estimates(groups, coefficients),
     }
 
 

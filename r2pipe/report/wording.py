@@ -102,12 +102,17 @@ def percent(share: pl.Expr) -> Text:
     tiny = share.is_between(0, 1e-4, closed="none")
     short = pl.when(share < 1).then(100 - 100 * share)
     places = pl.max_horizontal(decimals_for(100 * share, 2).clip(0, 2), decimals_for(short, 1).clip(0, 6))
-    return say("{}{}%", either(tiny, "under "), written(pl.when(tiny).then(0.01).otherwise(100 * share), places))
+    return say(
+        "{}{}%", either(tiny, "under "), written(pl.when(tiny).then(0.01).otherwise(100 * share), places)
+    )
+
+
+def thousands(n: pl.Expr) -> pl.Expr:
+    return n.cast(pl.String).str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
 
 
 def counted(n: pl.Expr, noun: str) -> Text:
-    digits = n.cast(pl.String).str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
-    return say("{} {}{}", digits, noun, either(n == 1, "", "s"))
+    return say("{} {}{}", thousands(n), noun, either(n == 1, "", "s"))
 
 
 def count(n: int, noun: str) -> str:

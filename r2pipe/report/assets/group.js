@@ -70,9 +70,8 @@ function showGroup(group) {
     parts.push(
       make("div", { className: "summary" },
         make("div", {}, wordsUnder(group, headings.slice(0, split)), findingsOf(group, headings[split])),
-        make("div", {}, figures([first?.needs ? first : group.panels[0]])),
+        make("div", {}, figures([first?.needs ? first : group.panels[0]]), make("p", { className: "quiet" }, group.drawing.note)),
       ),
-      group.drawing.note && make("p", { id: "sampled", className: "quiet" }, group.drawing.note),
       coefficientTable(group),
       make("div", { className: "plots" }, figures([...others, ...group.panels.slice(first?.needs ? 0 : 1)])),
       make("div", { className: "words" }, wordsUnder(group, headings.slice(split + 1))),

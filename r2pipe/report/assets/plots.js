@@ -1,4 +1,4 @@
-// Draws the panels that plots.py defines. Plotly is unpacked once the table is there, and a plot is drawn
+// Draws the panels that panels.py describes. Plotly is unpacked once the table is there, and a plot is drawn
 // when it comes near the screen.
 let plotly;
 

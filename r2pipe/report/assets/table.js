@@ -2,11 +2,17 @@
 const ROW_HEIGHT = 46;
 const SPARE_ROWS = 6;
 
+const longest = (texts) => texts.reduce((most, text) => Math.max(most, text?.length ?? 0), 0);
+
+/** A column's width. A number that was cut off would read as another, so the longest always fits. */
+const roomFor = (digits, leastPixels) => `max(${leastPixels}px, ${digits}ch + 12px)`;
+
 class Table {
   constructor(listing, { addressOf, onSort }) {
     Object.assign(this, { listing, addressOf, rows: [], place: 0, lines: new Map(), view: byId("table") });
     this.columns = this.describeColumns();
     this.view.style.setProperty("--row", `${ROW_HEIGHT}px`);
+    this.view.style.setProperty("--lines", listing.all.length);
     this.view.style.setProperty("--others", this.columns.slice(2).map((column) => column.width).join(" "));
     byId("head").append(
       ...this.columns.map((column) => {
@@ -30,18 +36,20 @@ class Table {
         make("span", { className: `is-${verdict[row]}`, title: verdict[row] ?? "" }, aligned(estimate[row], width)),
         make("small", {}, intervalText(low[row], high[row])),
       ];
-      return { name: `estimate of ${term}`, label: term, style: "right", width: "var(--estimate)", cell };
+      // An interval is in smaller type.
+      const needed = Math.max(longest(estimate) + width, 0.86 * (longest(low) + longest(high) + 2));
+      return { name: `estimate of ${term}`, label: term, style: "right", width: roomFor(needed, 124), cell };
     });
     const measures = listing.measures.map(({ name, label, value }) => {
       const cell = (row) => aligned(value[row], name === "n_obs" ? 0 : 3);
-      return { name, label, style: "right", width: label.length > 9 ? "104px" : "76px", cell };
+      return { name, label, style: "right", width: roomFor(longest(value), label.length > 12 ? 98 : label.length > 4 ? 80 : 62), cell };
     });
     return [
       { name: "name", label: data.by.join(" · "), style: "name", cell: (row) => this.link(row) },
       { name: "verdict", label: "verdict", style: "", cell: (row) => badge(listing.verdict[row]) },
       ...estimates,
+      { name: "findings", label: "warnings", style: "findings", width: "minmax(190px, 1.6fr)", cell: (row) => this.problems(row) },
       ...measures,
-      { name: "findings", label: "warnings", style: "findings", width: "minmax(280px, 2fr)", cell: (row) => this.problems(row) },
     ];
   }
 
