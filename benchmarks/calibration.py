@@ -277,6 +277,11 @@ def late_change(d):
     return Sample(np.where(d.t < 0.8 * d.t.size, 2, -1) * x + d.normal(), x, arguments=TIMED)
 
 
+def drifting_slope(d):
+    x = d.normal()
+    return Sample((1 + d.trend() / 5) * x + d.normal(), x, arguments={"window": 50, **TIMED})
+
+
 def alternating_errors(d):
     x = d.normal()
     return Sample(x + d.ar(-0.7), x, arguments=TIMED)
@@ -338,6 +343,7 @@ PLANTED = {
     fan: (100, "uneven_spread"),
     symmetric_fan: (100, "uneven_spread"),
     late_change: (100, "poor_holdout"),
+    drifting_slope: (200, "drift"),
     alternating_errors: (100, "autocorrelated"),
     steady_price: (30, "narrow_range"),
     term_from_outcome: (30, "leakage"),

@@ -46,3 +46,21 @@ def test_different_outcomes_cannot_be_compared():
         r2pipe.UsageError, match=r"fits units and .* fits ln\(units\).*say nothing across outcomes"
     ):
         r2pipe.compare({y: r2pipe.fit(sales(), y, "price") for y in ("units", "ln(units)")})
+
+
+def test_levels_cannot_be_ranked_against_changes():
+    fits = {y: r2pipe.fit(sales(1), y, "price", time="week") for y in ("units", "diff(units)")}
+    with pytest.raises(r2pipe.UsageError, match="Levels cannot be ranked against changes"):
+        r2pipe.compare(fits)
+
+
+def test_a_pooled_fit_is_ranked_by_the_holdout_alone():
+    def fits(time):
+        common = {"y": "ln(units)", "x": ["ln(price)", "promo", "w"], "by": "store", "time": time}
+        return {name: r2pipe.fit(sales(80, 7), **common, pool=name == "pooled") for name in ("own", "pooled")}
+
+    table = r2pipe.compare(fits("week"))
+    assert table["ranked_by"].unique().to_list() == ["holdout_rmse"]
+    assert table.filter("best", model="pooled").height > 40
+    with pytest.raises(r2pipe.UsageError, match='"pooled" is pooled, so only a holdout can rank it'):
+        r2pipe.compare(fits(False))

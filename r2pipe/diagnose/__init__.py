@@ -5,12 +5,14 @@ import polars as pl
 from polars import col
 
 from r2pipe.diagnose import (
+    autocorrelation,
     coefficients,
     effects,
     facts,
     gaps,
     leakage,
     outliers,
+    pooling,
     rows,
     shape,
     trends,
@@ -28,11 +30,13 @@ RULES = (
     *gaps.RULES,
     *outliers.RULES,
     *trends.RULES,
+    *autocorrelation.RULES,
     *leakage.RULES,
     *shape.RULES,
     *unseen.RULES,
     *rows.RULES,
     *effects.RULES,
+    *pooling.RULES,
     *coefficients.RULES,
 )
 
@@ -48,6 +52,7 @@ def diagnose(
     summary = summary.with_columns(
         **{name: defined(values) for name, values in measures.items() if values.ndim == 1},
         **facts.of_model(design),
+        n_dropped=evidence.totals.n_dropped,
         n_unanchored=terms["unanchored"].to_numpy().reshape(per_group).sum(axis=1),
         n_std_errors=terms["std_error"].is_not_null().to_numpy().reshape(per_group).sum(axis=1),
     ).with_columns(col("n_dropped", "holdout_n").cast(pl.Int64))
@@ -65,9 +70,9 @@ def diagnose(
 
 
 def _measures(fitted: Fitted, evidence: Evidence) -> Measures:
-    checks = [rows.measure, coefficients.measure, outliers.measure, trends.measure, unseen.measure]
+    checks = [coefficients.measure, outliers.measure, trends.measure, unseen.measure]
     if fitted.design.spec.diagnostics and fitted.size:
-        checks += [gaps.measure, shape.measure, leakage.measure]
+        checks += [rows.measure, gaps.measure, shape.measure, leakage.measure]
     return {name: values for check in checks for name, values in check(fitted, evidence).items()}
 
 

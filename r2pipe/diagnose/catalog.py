@@ -16,19 +16,19 @@ CATALOG = {
     ),
     "repeated_code": Entry(
         "A value looks like a code for missing data",
-        "If it is one, leave it out with where or nullif().",
+        "If it is one, leave it out with where= or nullif().",
     ),
     "wild_outcome": Entry(
         "One outcome is wild",
-        "Check the row, and leave it out with where if it is wrong.",
+        "Check the row, and leave it out with where= if it is wrong.",
     ),
     "influential_point": Entry(
         "One row decides the fit",
-        "Check the row, and see whether the conclusion holds when where leaves it out.",
+        "Check the row, and see whether the conclusion holds without it, using where=.",
     ),
     "two_clumps": Entry(
         "Two distant clumps make the R²",
-        "Add a term that tells the clumps apart, or fit each with where.",
+        "Add a term that tells the clumps apart, or fit each with where=.",
     ),
     "shared_trend": Entry(
         "A term cannot be told from a trend",
@@ -40,7 +40,7 @@ CATALOG = {
     ),
     "narrow_range": Entry(
         "A term barely varies",
-        "Borrow the slope from groups in which the term varies, with pool, or drop the term.",
+        "Borrow the slope from groups in which the term varies, with pool=, or drop the term.",
     ),
     "zeros_dropped": Entry(
         "The logarithm drops the zeros",
@@ -48,19 +48,19 @@ CATALOG = {
     ),
     "wrong_shape": Entry(
         "The relation is not a straight line",
-        "Add pow(x, 2), and pow(x, 3) for an S-curve, or take logarithms with ln().",
+        "Add pow(x, 2) and perhaps pow(x, 3), use ln(), or cap a term that levels off with least() and greatest().",
     ),
     "drift": Entry(
         "A coefficient has changed over time",
-        "Fit the recent rows with where.",
+        "Fit the recent rows with where=.",
     ),
     "poor_holdout": Entry(
         "The fit misses rows that it has not seen",
-        "If the relation has changed, fit the recent rows with where, or add a term for what changed.",
+        "If the relation has changed, fit the recent rows with where=, or add a term for what changed.",
     ),
     "overfit": Entry(
         "Too many terms for the rows",
-        "Drop terms, or share evidence between groups with pool.",
+        "Drop terms, or share evidence between groups with pool=.",
     ),
     "autocorrelated": Entry(
         "Errors carry over from one time to the next",
@@ -68,15 +68,15 @@ CATALOG = {
     ),
     "uneven_spread": Entry(
         "The errors are uneven in size",
-        "Give the noisier rows less weight, or fit ln() of the outcome.",
+        "Give the noisier rows less weight with weight=, or fit ln() of the outcome.",
     ),
     "no_std_error": Entry(
         "A coefficient has no standard error",
-        'Name a finer cluster, or use se="hc3" if the rows are independent.',
+        'Give cluster= a finer column, or use se="hc3" if the rows are independent.',
     ),
     "small_sample": Entry(
         "Too few rows",
-        "Share evidence between groups with pool, or skip such groups with min_rows.",
+        "Share evidence between groups with pool=, or skip such groups with min_rows=.",
     ),
     "collinear": Entry(
         "Terms move together",
@@ -84,19 +84,19 @@ CATALOG = {
     ),
     "aliased_term": Entry(
         "A term has no estimate",
-        "Drop the term, or borrow its slope from other groups with pool.",
+        "Drop the term, or borrow its slope from other groups with pool=.",
     ),
     "missing_reference": Entry(
         "The reference level is missing",
-        "In categorical, name a reference level that every group has.",
+        "In categorical=, name a reference level that every group has.",
     ),
     "rows_dropped": Entry(
         "Rows were left out",
-        "Fill the gaps with coalesce(), or say which rows you mean with where.",
+        "Fill the gaps with coalesce(), or say which rows you mean with where=.",
     ),
     "several_times": Entry(
         "It is unclear which column is the time",
-        "Name one as time, or say time=False if order means nothing.",
+        "Name one with time=, or say time=False if order means nothing.",
     ),
     "small_pool": Entry(
         "The pool is too small to learn from",
@@ -104,11 +104,11 @@ CATALOG = {
     ),
     "borrowed_slope": Entry(
         "A slope is borrowed from the pool",
-        "Read it as the pool's slope. Without pool, the group shows only what its own rows say.",
+        "Read it as the pool's slope. Without pool=, the group shows only what its own rows say.",
     ),
     "sign_flip": Entry(
         "A sign flips once the effects are in",
-        "Keep absorb to learn what goes with a change within a level.",
+        "Keep absorb= to learn what goes with a change within a level.",
     ),
     "r2_from_effects": Entry(
         "The R² comes from the effects",

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.diagnose.rule import CLEAR, ITS_TERM, Measures, Rule, value
+from r2pipe.diagnose.rule import BORROWED, CLEAR, ITS_TERM, Measures, Rule, value
 from r2pipe.diagnose.wording import count, either, number, shown_values
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.evidence import Evidence
@@ -19,7 +19,7 @@ MAX_PLAUSIBLE_ELASTICITY = 5
 
 def measure(fitted: Fitted, evidence: Evidence) -> Measures:
     standard_errors = fitted.sigma * np.linalg.norm(fitted.sensitivity[1:], axis=1)
-    measures = {"classical_t": fitted.coefficients[1:] / standard_errors}
+    measures = {"classical_error": standard_errors, "classical_t": fitted.coefficients[1:] / standard_errors}
     return measures | _ranges(fitted, evidence) if fitted.design.numeric and fitted.size else measures
 
 
@@ -46,6 +46,7 @@ NARROW_RANGE = Rule(
     side="below",
     threshold=NARROW,
     also=~col("of_time")
+    & (col("own_share").fill_null(1) > 0.5)
     & (
         pl.max_horizontal(col("estimate").abs(), col("conf_low").abs(), col("conf_high").abs())
         * col("to_elasticity")
@@ -145,6 +146,7 @@ LOW_R2_CLEAR_EFFECT = Rule(
     also=~col("is_intercept")
     & (col("t_value").abs() >= 4)
     & (col("q_value") < CLEAR)
+    & ~BORROWED
     & ~col("suspect").any().over("gid"),
     warning=False,
     evidence=pl.format(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from r2pipe.diagnose.wording import shown_name
+from r2pipe.estimate.covariance import se_kind
 from r2pipe.terms.design import Design, Term
 
 
@@ -16,6 +17,7 @@ def of_model(design: Design) -> dict[str, pl.Expr]:
         "outcome": shown_name(design.outcome),
         "outcome_columns": " and ".join(column.name for column in design.outcome.columns),
         "in_changes": bool(design.outcome.lags),
+        "se_method": se_kind(design),  # Unlike se_kind, it is the same for pooled groups.
         "only_time": design.only_time,
         "absorbed": design.absorb and design.absorb.name,
         "n_time_candidates": len(design.time_candidates),

@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from r2pipe.diagnose.catalog import CATALOG
-from r2pipe.diagnose.rule import CLEAR, SIGNIFICANCE, Rule
+from r2pipe.diagnose.rule import BORROWED, CLEAR, SIGNIFICANCE, Rule
 from r2pipe.passes.records import nulls
 from r2pipe.schemas.results import Findings
 
@@ -19,19 +19,20 @@ def apply_rules(
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The findings, gravest first within each `gid`, and the verdict on each row of `terms`."""
     groups = groups.with_columns(gid=pl.int_range(pl.len()), term=pl.lit(None, pl.String))
-    terms = terms.with_columns(suspect=False)
+    # A p-value is doubtful at twice the most that Benjamini and Hochberg's method lets a clear term have.
+    terms = terms.with_columns(
+        suspect=False, doubtful=2 * CLEAR * (col("q_value") < CLEAR).mean().over("term")
+    )
     found: list[pl.DataFrame] = []
     for rule in rules:
         rows = _fired(rule, groups if rule.scope == "group" else terms, groups, found)
         if rows.height:
             found.append(_describe(rule, rows))
             terms = terms.with_columns(col("suspect") | _undermined(rule, rows, terms, groups))
-    if not found:
-        return pl.DataFrame(schema=NO_FINDINGS), _verdicts(terms)
-    findings = pl.concat(found).unique(["gid", "code", "term"], keep="first", maintain_order=True)
-    return findings.sort("gid", col("code").cast(pl.Enum(list(CATALOG))), maintain_order=True), _verdicts(
-        terms
-    )
+    findings = pl.concat(found or [pl.DataFrame(schema=NO_FINDINGS)])
+    findings = findings.unique(["gid", "code", "term"], keep="first", maintain_order=True)
+    gravity = col("code").cast(pl.Enum(list(CATALOG)))
+    return findings.sort("gid", gravity, maintain_order=True), _verdicts(terms, groups)
 
 
 def _with_inputs(rows: pl.DataFrame, groups: pl.DataFrame, *expressions: object) -> pl.DataFrame:
@@ -46,14 +47,16 @@ def _with_inputs(rows: pl.DataFrame, groups: pl.DataFrame, *expressions: object)
 def _fired(
     rule: Rule, rows: pl.DataFrame, groups: pl.DataFrame, found: Iterable[pl.DataFrame]
 ) -> pl.DataFrame:
-    passes = rule.value > rule.threshold if rule.side == "above" else rule.value < rule.threshold
-    rows = _with_inputs(rows, groups, passes, rule.also).filter(passes & rule.also)
+    # Polars puts NaN above every number.
+    measured = rule.value.cast(pl.Float64).fill_nan(None)
+    passes = measured > rule.threshold if rule.side == "above" else measured < rule.threshold
+    rows = _with_inputs(rows, groups, passes, rule.also).filter(rule.also).filter(passes)
     if not rows.height:
         return rows
     for earlier in found:
         if earlier["code"][0] in rule.unless:
             rows = rows.filter(~col("gid").is_in(earlier["gid"].implode()))
-    rows = rows.with_columns(value=rule.value.cast(pl.Float64))
+    rows = rows.with_columns(value=measured)
     rows = _with_inputs(rows, groups, rule.p_value, rule.warning, rule.evidence)
     return rows.filter(rule.p_value < SIGNIFICANCE)
 
@@ -79,14 +82,14 @@ def _undermined(rule: Rule, fired: pl.DataFrame, terms: pl.DataFrame, groups: pl
     return rows.select(undermined.fill_null(False)).to_series()
 
 
-def _verdicts(terms: pl.DataFrame) -> pl.Series:
+def _verdicts(terms: pl.DataFrame, groups: pl.DataFrame) -> pl.Series:
     verdict = (
         pl.when(col("estimate").is_null())
         .then(None)
         .when("suspect")
         .then(pl.lit("suspect"))
-        .when(col("q_value") < CLEAR)
+        .when((col("q_value") < CLEAR) & ~BORROWED)
         .then(pl.lit("clear"))
         .otherwise(pl.lit("unclear"))
     )
-    return terms.select(verdict=verdict).to_series()
+    return _with_inputs(terms, groups, verdict).select(verdict=verdict).to_series()

@@ -32,11 +32,9 @@ def _placed(values: Floats, at: tuple[Index, ...], shape: tuple[int, ...]) -> Fl
     return placed
 
 
-def _flag(fitted: Fitted, side: SideSums) -> tuple[Floats, Floats, Floats]:
-    """For a term that marks the side: its projection on the model, what is left of it, and its coefficient."""
-    along = added.projection(fitted, side.sums)
-    new = added.remainder(side.sums[0], (along**2).sum(axis=0))
-    return along, new, side.sums[-1] / new
+def _flag(fitted: Fitted, side: SideSums) -> added.Addition:
+    """Adds a term that marks the side."""
+    return added.add_columns(fitted, side.sums[None], side.sums[None, :1])
 
 
 def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
@@ -59,12 +57,11 @@ def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
 
     some, cut = fitted.take(groups), (code[at] + nearest[at]) / 2
     side = one_side(evidence.scanner.take(groups), some, positions[rows], cut, code[at] - cut)
-    _, new, coefficient = _flag(some, side)
     repeated = (side.n > 1) & (gap[at] > CHANCE_GAP_ROWS / (some.solution.n - side.n))
     measured = {
         "code_gap": _placed(np.where(repeated, gap[at], np.nan), at, low.shape),
         "code_rows": _placed(side.n, at, low.shape),
-        "code_share": _placed(coefficient**2 * new, at, low.shape),
+        "code_share": _placed(_flag(some, side).gains[0] ** 2, at, low.shape),
         "code_value": shown,
         "code_nearest": shown_values(variables, nearest),
     }
@@ -96,19 +93,11 @@ def _clumps(fitted: Fitted, evidence: Evidence) -> Measures:
     within = (side.square - between) / (side.square - side.total**2 / weight)
     apart = (within < MAX_WITHIN * _few_rows(some)) & (np.minimum(side.n, some.solution.n - side.n) > 1)
 
-    # The slope and its classical error once a term tells the clumps apart, in units of √SS_res.
-    along, new, coefficient = _flag(some, side)
-    sensitivity = some.sensitivity[1 + terms, :, np.arange(groups.size)].T
-    overlap = (sensitivity * along).sum(axis=0)
-    slope = fitted.coefficients[1 + terms, groups] * some.scale[-1]
-    slope_within = slope - overlap * coefficient
-    variance = (
-        (1 - coefficient**2 * new) / (some.df_resid - 1) * ((sensitivity**2).sum(axis=0) + overlap**2 / new)
-    )
+    slope_within, t_within = (each[terms, np.arange(terms.size)] for each in _flag(some, side).slopes())
     return {
         "clump_between": _placed(np.where(apart, 1 - within, np.nan), at, low.shape),
-        "clump_ratio": _placed(slope_within / slope, at, low.shape),
-        "clump_t": _placed(slope_within / np.sqrt(variance), at, low.shape),
+        "clump_ratio": _placed(slope_within / fitted.coefficients[1:][at], at, low.shape),
+        "clump_t": _placed(t_within, at, low.shape),
         "clump_below": shown_values(fitted.design.numeric, _placed(side.outside_edge, at, low.shape)),
         "clump_above": shown_values(fitted.design.numeric, _placed(side.inside_edge, at, low.shape)),
     }

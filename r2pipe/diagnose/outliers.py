@@ -85,13 +85,15 @@ def _of_rows(fitted: Fitted, groups: Index, rows: OddRows) -> Measures:
 
 
 _WILD = (col("worst_distance") > WILD) & (col("worst_share") > WILD_SHARE)
+# Where the row is one of several that pull hard, as in a noisy subset, robust errors already allow for them.
+_DECIDES = (col("odd_move") * col("classical_error") > 0.85 * col("std_error")).fill_null(True)
 
 INFLUENTIAL_POINT = Rule(
     code="influential_point",
     scope="term",
     value=col("term_cooks_d"),
     threshold=col("cooks_limit"),
-    also=col("odd_move") == col("odd_largest_move"),
+    also=(col("odd_move") == col("odd_largest_move")) & (_WILD | _DECIDES),
     unless=("repeated_code",),
     undermines=_WILD | ITS_TERM | (col("odd_move") > 1),
     evidence=pl.format(

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.diagnose.rule import Measures, Rule, value
+from r2pipe.diagnose.rule import CLEAR, ITS_TERM, UNPOOLED, Measures, Rule, t_test, value
 from r2pipe.diagnose.wording import count
+from r2pipe.estimate.arrays import Floats
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.evidence import Evidence
 from r2pipe.passes.followups import dropped_zeros
@@ -16,9 +17,20 @@ from r2pipe.passes.followups import dropped_zeros
 def measure(fitted: Fitted, evidence: Evidence) -> Measures:
     design, n_dropped = fitted.design, evidence.totals.n_dropped
     n_zeros, groups = np.zeros(fitted.size), np.flatnonzero(n_dropped)
-    if groups.size and design.spec.diagnostics and re.search(r"(?i)\b(ln|log\d*)\(", design.outcome.sql):
+    if groups.size and re.search(r"(?i)\b(ln|log\d*)\(", design.outcome.sql):
         n_zeros[groups] = dropped_zeros(evidence.scanner.take(groups), fitted.take(groups))
-    return {"n_dropped": n_dropped, "n_zeros": n_zeros}
+    return {"n_zeros": n_zeros, "rarer_rows": _rarer_rows(fitted, evidence)}
+
+
+def _rarer_rows(fitted: Fitted, evidence: Evidence) -> Floats:
+    """For each term that has two values, the rows with the rarer one. With weights it is their equivalent."""
+    solution, n_numeric = fitted.solution, len(fitted.design.numeric)
+    two_valued = np.ones((fitted.n_terms, fitted.size), dtype=bool)
+    two_valued[:n_numeric] = evidence.residuals.n_at_ends[:-1] == solution.n
+    step = (evidence.totals.high - evidence.totals.low)[: fitted.n_terms]
+    # A share p of the rows gives such a term a variance of p · (1 - p) · step².
+    share = 0.5 - np.sqrt(np.maximum(0.25 - solution.spread[:-1] / solution.weight / step**2, 0))
+    return np.where(two_valued & fitted.design.spec.intercept, np.round(share * solution.n), np.nan)
 
 
 _ALL_ROWS = col("n") + col("n_dropped")
@@ -55,6 +67,7 @@ SMALL_SAMPLE = Rule(
     value=col("df_resid"),
     side="below",
     threshold=5,
+    also=UNPOOLED,
     evidence=pl.format(
         "{} rows for {} coefficients: R² is easily high by chance, and the other checks can see little.",
         count(col("n")),
@@ -62,4 +75,22 @@ SMALL_SAMPLE = Rule(
     ),
 )
 
-RULES = (ZEROS_DROPPED, ROWS_DROPPED, SMALL_SAMPLE)
+# HC3 takes its degrees of freedom from all the rows, but the error of a rare flag comes from its own few.
+RARE_FLAG = Rule(
+    code="small_sample",
+    scope="term",
+    value=t_test(col("t_value"), col("rarer_rows") - 1),
+    threshold=col("doubtful"),
+    also=col("se_kind").is_in(["hc1", "hc3"])
+    & (col("q_value") < CLEAR)
+    & col("rarer_rows").is_between(2, (col("n") / 5).clip(upper_bound=10)),
+    undermines=ITS_TERM,
+    evidence=pl.format(
+        "The coefficient of {} comes from {} rows that differ from the rest. So few say little of their own "
+        "noise, and allowing for that, it is not clear.",
+        "term",
+        count(col("rarer_rows")),
+    ),
+)
+
+RULES = (ZEROS_DROPPED, ROWS_DROPPED, SMALL_SAMPLE, RARE_FLAG)

@@ -12,7 +12,7 @@ import polars as pl
 from polars import col
 from scipy import special
 
-from r2pipe.estimate.arrays import Floats, f_tail
+from r2pipe.estimate.arrays import Floats, f_tail, t_tails
 
 # By name. An array is (groups), or (terms, groups) for the leading terms, without the intercept.
 Measures = dict[str, Floats]
@@ -25,6 +25,9 @@ CLEAR = 0.05
 value = col("value")
 # For `undermines`: the coefficient of the term that the finding names.
 ITS_TERM = col("named")
+UNPOOLED = col("se_kind") != "pooled"
+# The slope is mostly its pool's, and the group's own rows do not show it.
+BORROWED = (col("own_share").fill_null(1) < 0.5) & (col("own_p_value").fill_null(1) > CLEAR)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,7 @@ class Rule:
     evidence: pl.Expr
     side: Literal["above", "below"] = "above"
     scope: Literal["group", "term"] = "group"
+    # It is tested first, so it can spare the other rows a slow `value`.
     also: pl.Expr | bool = True
     # Slow to compute, so it is asked only of the rows that meet everything else.
     p_value: pl.Expr | float = 0.0
@@ -53,13 +57,17 @@ class Rule:
 def _elementwise(function: Callable[..., Floats], *arguments: pl.Expr) -> pl.Expr:
     return pl.map_batches(
         arguments,
-        lambda columns: pl.Series(function(*(column.to_numpy() for column in columns))),
+        lambda columns: pl.Series(function(*(column.to_numpy() for column in columns)), nan_to_null=True),
         return_dtype=pl.Float64,
     )
 
 
 def f_test(f_value: pl.Expr, df_model: pl.Expr, df_resid: pl.Expr) -> pl.Expr:
     return _elementwise(f_tail, f_value, df_model, df_resid)
+
+
+def t_test(t_value: pl.Expr, df: pl.Expr) -> pl.Expr:
+    return _elementwise(t_tails, t_value, df)
 
 
 def added_terms_test(share: pl.Expr, n_added: pl.Expr | int, df_left: pl.Expr) -> pl.Expr:

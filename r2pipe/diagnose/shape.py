@@ -30,15 +30,7 @@ def measure(fitted: Fitted, evidence: Evidence) -> Measures:
 
 def _curve_shares(fitted: Fitted, sums: CurveSums) -> Floats:
     """Ramsey's RESET: the share of the residual that f² explains, and that f² and f³ do."""
-    with_square = np.vstack([sums.powers[1], sums.with_square])
-    with_cube = np.vstack([sums.powers[2], sums.with_cube])
-    square, cube = added.projection(fitted, with_square), added.projection(fitted, with_cube)
-    new_square = added.remainder(sums.powers[3], (square**2).sum(axis=0))
-    new_cube = added.remainder(sums.powers[5], (cube**2).sum(axis=0))
-    cross = sums.powers[4] - (square * cube).sum(axis=0)
-    shares = added.shares_of_two(with_square[-1], with_cube[-1], (new_square, cross, new_cube))
-    # A term that is a square already leaves only the cube to test.
-    shares[1] = np.fmax(shares[1], with_cube[-1] ** 2 / new_cube)
+    shares = np.cumsum(added.add_powers(fitted, sums).gains ** 2, axis=0)
     return np.where((fitted.ss_res > 0) & (fitted.df_resid > 2), np.minimum(shares, 1), np.nan)
 
 
@@ -63,8 +55,10 @@ def _spread_share(fitted: Fitted, evidence: Evidence) -> Floats:
     sums, n = evidence.residuals, fitted.solution.n
     size, size_f, size_f2 = sums.sizes
     f, f2, f3, f4 = sums.plain_powers
-    gram = (added.remainder(f2, f * f / n), f3 - f * f2 / n, added.remainder(f4, f2 * f2 / n))
-    explained = added.shares_of_two(size_f - size * f / n, size_f2 - size * f2 / n, gram)[1]
+    linear, cross, along_f = added.remainder(f2, f * f / n), f3 - f * f2 / n, size_f - size * f / n
+    quadratic = added.remainder(f4, f2 * f2 / n + cross**2 / linear)
+    along_f2 = size_f2 - size * f2 / n - cross / linear * along_f
+    explained = along_f**2 / linear + np.nan_to_num(along_f2**2 / quadratic)
     return np.where(fitted.ss_res > 0, explained / added.remainder(sums.size_square, size**2 / n), np.nan)
 
 
@@ -111,7 +105,7 @@ BENT_FIT = replace(
     evidence=_bend(pl.lit("the fitted value")) + " No one term shows it, so terms may multiply.",
 )
 
-_CLASSICAL = col("se_kind") == "classical"
+_CLASSICAL = col("se_method") == "classical"
 
 UNEVEN_SPREAD = Rule(
     code="uneven_spread",

@@ -1,21 +1,24 @@
-"""The checks in time order: terms that cannot be told from a trend, and errors that carry over."""
+"""What the order in time shows: terms that cannot be told from a trend, and coefficients that drift."""
 
 import numpy as np
 import polars as pl
 from polars import col
 
 from r2pipe.diagnose import added
-from r2pipe.diagnose.rule import CLEAR, ITS_TERM, Measures, Rule, added_terms_test, value
+from r2pipe.diagnose.rule import CLEAR, ITS_TERM, Measures, Rule, added_terms_test, t_test, value
 from r2pipe.diagnose.wording import either, number
-from r2pipe.estimate.arrays import Floats, diagonal, identity, times
+from r2pipe.estimate.arrays import Floats, Index, diagonal, identity, placed, times
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.evidence import Evidence
+from r2pipe.passes.followups import curve_in_time
 from r2pipe.passes.serial import Serial, term_scales
 
 # Sums of squares below this share of the whole are round-off.
 ROUND_OFF = 1e-9
 # Below this share of a term's variance, its averages by time say little about it.
 MIN_SHARE_BETWEEN_TIMES = 0.25
+# The share of a term's variance that makes it mostly a trend.
+STRONG_TREND = 0.5
 
 
 def measure(fitted: Fitted, evidence: Evidence) -> Measures:
@@ -41,6 +44,22 @@ def measure(fitted: Fitted, evidence: Evidence) -> Measures:
         "persistence": np.where(between_times, persistence, np.nan),
         "max_persistence": np.nan_to_num(persistence).max(axis=0),
         **_slopes_in_changes(fitted, serial),
+        **_slopes_beside_a_curve(
+            fitted, evidence, np.flatnonzero((trend**2 > STRONG_TREND).any(axis=0) & (n > 7))
+        ),
+    }
+
+
+def _slopes_beside_a_curve(fitted: Fitted, evidence: Evidence, groups: Index) -> Measures:
+    """Each slope and its classical t value once a cubic in time is in the model."""
+    if not groups.size or fitted.design.only_time:
+        return {}
+    some, totals, time = fitted.take(groups), evidence.totals.take(groups), fitted.n_terms + 1
+    sums = curve_in_time(evidence.scanner.take(groups), some, totals.low[time], totals.high[time])
+    slopes, t_values = added.add_powers(some, sums).slopes()
+    return {
+        "curved_estimate": placed(slopes, groups, fitted.size),
+        "curved_t": placed(t_values, groups, fitted.size),
     }
 
 
@@ -70,7 +89,10 @@ def _slopes_in_changes(fitted: Fitted, serial: Serial) -> Measures:
 
 # A slope that only classical errors call significant is unclear already, but it still makes the R².
 _SEEMS_RELATED = ~col("of_time") & ((col("p_value") < CLEAR) | (col("classical_t").abs() > 2))
-_KEPT = col("with_time_estimate") / col("estimate")
+# Time is added to the group's own fit, so it is with that one that a pooled group compares.
+_ESTIMATE, _P_VALUE = (pl.coalesce(f"own_{name}", name) for name in ("estimate", "p_value"))
+_KEPT = col("with_time_estimate") / _ESTIMATE
+_TRENDS = added_terms_test(col("trend") ** 2, 1, col("n_times") - 2) / 2
 
 LOST_WITH_TIME = Rule(
     code="shared_trend",
@@ -79,21 +101,40 @@ LOST_WITH_TIME = Rule(
     threshold=CLEAR,
     # Time must take something from the term: a p-value of 0.04 that becomes 0.06 by chance is no finding.
     also=_SEEMS_RELATED
-    & pl.when(col("p_value") < CLEAR).then((_KEPT < 0.8) | (col("trend") ** 2 > 0.5)).otherwise(_KEPT < 0.5),
-    p_value=added_terms_test(col("trend") ** 2, 1, col("n_times") - 2) / 2,
+    & pl.when(_P_VALUE < CLEAR)
+    .then((_KEPT < 0.8) | (col("trend") ** 2 > STRONG_TREND))
+    .otherwise(_KEPT < 0.5),
+    p_value=_TRENDS,
     undermines=ITS_TERM,
     evidence=pl.format(
         "{} cannot be told from a trend. It {} with time, and with time as a term its coefficient goes from {} "
         "to {}{}.",
         "term",
         either(col("trend") > 0, "rises", "falls"),
-        number(col("estimate")),
+        number(_ESTIMATE),
         number(col("with_time_estimate")),
         either(col("with_time_p_value") > CLEAR, ", which is not clear"),
     ),
 )
 
-# Curved trends and random walks survive a straight line in time, but not a fit of changes.
+# Growth that speeds up survives a straight line in time.
+LOST_WITH_A_CURVE = Rule(
+    code="shared_trend",
+    scope="term",
+    value=t_test((col("curved_t") * _ESTIMATE.sign()).clip(0), col("df_resid") - 3),
+    threshold=CLEAR,
+    also=_SEEMS_RELATED & (col("trend") ** 2 > STRONG_TREND) & (col("curved_estimate") / _ESTIMATE < 0.7),
+    p_value=_TRENDS,
+    undermines=ITS_TERM,
+    evidence=pl.format(
+        "{} cannot be told from a trend. With a curve in time among the terms, its coefficient goes from {} to {}.",
+        "term",
+        number(_ESTIMATE),
+        number(col("curved_estimate")),
+    ),
+)
+
+# Random walks survive both, but not a fit of changes.
 LOST_IN_CHANGES = Rule(
     code="shared_trend",
     scope="term",
@@ -111,46 +152,20 @@ LOST_IN_CHANGES = Rule(
     ),
 )
 
-_CORRELATION = 1 - col("durbin_watson") / 2
-_SIGNIFICANT = _CORRELATION.abs() * col("n_times").sqrt() > 2.6
-_IN_BLOCKS = col("se_kind") == "time_blocks"
-# Errors of correlation ρ take (1 + ρ) / (1 - ρ) times to become independent. Past two blocks, they are not.
-_TOO_LONG = ~_IN_BLOCKS | (2 * col("n_times") / (col("se_df") + 1) < (1 + _CORRELATION) / (1 - _CORRELATION))
-
-AUTOCORRELATED = Rule(
-    code="autocorrelated",
-    value=_CORRELATION,
-    threshold=0.3,
-    also=_SIGNIFICANT,
-    warning=_TOO_LONG,
-    # The interval of a term that does not itself carry over is unharmed.
-    undermines=_TOO_LONG & ~(col("persistence") < 0.1).fill_null(False),
+DRIFT = Rule(
+    code="drift",
+    scope="term",
+    value=(col("drift_high") - col("drift_low")) / col("estimate").abs(),
+    threshold=0.25,
+    p_value=col("drift_p_value"),
+    undermines=ITS_TERM,
     evidence=pl.format(
-        "Each residual resembles the one before (correlation {}). {}",
-        number(value),
-        pl.when(~_IN_BLOCKS)
-        .then(pl.lit("These standard errors take the times to be independent, so they may be too small."))
-        .otherwise(
-            either(
-                _TOO_LONG,
-                "That lasts longer than the standard errors allow for, so they may be too small.",
-                "The standard errors allow for it.",
-            )
-        ),
-    ),
-)
-
-ALTERNATING = Rule(
-    code="autocorrelated",
-    value=_CORRELATION,
-    side="below",
-    # The changes of a series with independent errors have a correlation of -0.5 by construction.
-    threshold=pl.when("in_changes").then(-0.7).otherwise(-0.5),
-    also=_SIGNIFICANT,
-    evidence=pl.format(
-        "Each residual tends to reverse the one before (correlation {}), as when an amount is booked in the "
-        "wrong period, or a high period borrows from the next.",
-        number(value),
+        "The coefficient of {} is {} over all rows, but runs from {} to {} in windows that do not overlap, which "
+        "is more than their errors explain.",
+        "term",
+        number(col("estimate")),
+        number(col("drift_low")),
+        number(col("drift_high")),
     ),
 )
 
@@ -165,4 +180,4 @@ SEVERAL_TIMES = Rule(
     ),
 )
 
-RULES = (LOST_WITH_TIME, LOST_IN_CHANGES, AUTOCORRELATED, ALTERNATING, SEVERAL_TIMES)
+RULES = (LOST_WITH_TIME, LOST_WITH_A_CURVE, LOST_IN_CHANGES, DRIFT, SEVERAL_TIMES)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.diagnose.rule import Measures, Rule, binomial_test, f_test, value
+from r2pipe.diagnose.rule import UNPOOLED, Measures, Rule, binomial_test, f_test, value
 from r2pipe.diagnose.wording import count, number, percent
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.evidence import Evidence
@@ -55,7 +55,7 @@ OVERFIT = Rule(
     value=col("r2") - col("loo_r2"),
     threshold=0.2,
     # Without the row count, this would punish sound models of low R².
-    also=(col("rank") >= 2) & (col("n") < 8 * col("rank")),
+    also=(col("rank") >= 2) & (col("n") < 8 * col("rank")) & UNPOOLED,
     # Two or three terms with four rows each flatter R², but are an ordinary model.
     warning=(col("rank") > 3) | (col("n") < 4 * col("rank")),
     evidence=pl.format(

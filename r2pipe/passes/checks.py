@@ -33,8 +33,7 @@ class CurveSums:
     """The columns of sql/checks/_curve.sql."""
 
     powers: Floats  # (6, groups)
-    with_square: Floats  # (k, groups)
-    with_cube: Floats  # (k, groups)
+    with_powers: Floats  # (powers × k, groups)
 
 
 @dataclass(frozen=True)

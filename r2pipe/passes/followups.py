@@ -85,6 +85,18 @@ def curves_along_terms(scanner: Scanner, fitted: Fitted, terms: Index) -> CurveS
 
 
 @dataclass(frozen=True)
+class TimeCurveQuery(Leverages):
+    template = "checks/time_curve"
+    middle: Floats
+    to_end: Floats
+
+
+def curve_in_time(scanner: Scanner, fitted: Fitted, first: Floats, last: Floats) -> CurveSums:
+    query = TimeCurveQuery(fitted.scale, fitted.base_leverage, (first + last) / 2, (last - first) / 2)
+    return read(CurveSums, scanner.per_group(query, fitted.solution))
+
+
+@dataclass(frozen=True)
 class ZerosQuery(Query):
     template = "checks/zeros"
 

@@ -8,6 +8,7 @@ import polars as pl
 from r2pipe import progress
 from r2pipe.estimate.arrays import Floats, PerGroup, t_quantile
 from r2pipe.estimate.fitted import Fitted
+from r2pipe.estimate.pooling.result import PooledFit
 from r2pipe.passes.pooling import refit
 from r2pipe.passes.records import read
 from r2pipe.passes.scanner import Leverages, Scanner
@@ -64,13 +65,14 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> HoldoutS
     # After a perfect fit, an error within round-off is no miss.
     round_off = solution.alias_tolerance[-1] * np.sqrt(solution.min_weight)
     sigma = np.where(solution.aliased[-1], round_off, training.sigma)
+    df = np.floor(training.pooling.sigma_df) if isinstance(training, PooledFit) else training.df_resid
     query = HoldoutQuery(
         scale=training.scale,
         base_leverage=training.base_leverage,
         alias_tolerance=solution.alias_tolerance,
         origin=solution.center[-1],
         half_width=training.t_critical * sigma,
-        miss_width=t_quantile(training.df_resid, 1 - MISS_RATE) * sigma,
+        miss_width=t_quantile(df, 1 - MISS_RATE) * sigma,
         held=held,
         aliased=np.flatnonzero(solution.aliased[:-1].any(axis=1)).tolist(),
     )
@@ -79,7 +81,7 @@ def holdout_passes(scanner: Scanner, fitted: Fitted, cutoff: Floats) -> HoldoutS
     found = replace(
         read(HoldoutSums, rows.per_group(query, solution)),
         training_sigma=sigma,
-        training_df=training.df_resid,
+        training_df=df,
         training_slopes=training.coefficients[1:],
     )
     return sums.updated(groups, found)

@@ -3,10 +3,9 @@
 [{% for power in range(count) %}sum({{ w }}f{{ " * f" * power }}){{ ", " if not loop.last }}{% endfor %}]
 {%- endmacro %}
 
-{#- What tells whether f² and f³ would add to the fit: the powers of f, and the products of those two with
-    the k unit-length coordinates. -#}
-{% macro curve_sums(k, w) %}
+{#- What tells whether powers of f, from the `first` to the cube, would add to the fit: the sums of the powers,
+    and those of each one's product with the k unit-length coordinates. -#}
+{% macro curve_sums(first, k, w) %}
 {{ power_sums(6, w) }} AS powers,
-    [{{ each(k, "sum(%sf * f * v#)" % w) }}] AS with_square,
-    [{{ each(k, "sum(%sf * f * f * v#)" % w) }}] AS with_cube
+    [{% for power in range(first, 4) %}{{ each(k, "sum(%s%sv#)" % (w, "f * " * power)) }}{{ ", " if not loop.last }}{% endfor %}] AS with_powers
 {%- endmacro %}

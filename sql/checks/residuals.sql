@@ -24,7 +24,7 @@ SELECT
     max(CASE WHEN NOT isolated THEN unit_leverage{{ " - base_leverage" if design.absorb }} END) AS max_unit_leverage,
     max(share) AS worst_share,
     -- Do the residuals bend along f?
-    {{ curve_sums(k, w) }},
+    {{ curve_sums(2, k, w) }},
     -- Does the size of the errors change along f?
     [sum(size), sum(size * f), sum(size * f * f)] AS sizes,
     sum(size * size) AS size_square,

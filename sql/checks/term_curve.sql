@@ -11,6 +11,6 @@ standardized AS (
     {{ dialect.fence }}
 )
 
-SELECT gid, {{ curve_sums(k, w) }}
+SELECT gid, {{ curve_sums(2, k, w) }}
 FROM standardized
 GROUP BY gid
