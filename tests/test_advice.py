@@ -81,8 +81,8 @@ def cubic(d):
 
 
 def rare_flag(d):
-    sample = c.noisy_flag(d)
-    return replace(sample, y=sample.y + 4.5 * sample.x * (np.arange(GROUPS)[:, None] % 4 == 0))
+    flag = (d.t < 3).astype(float)
+    return c.Sample(4 * flag + (1 + 2 * flag) * d.normal(), flag)
 
 
 def in_pairs(d):

@@ -78,7 +78,7 @@ def message(model, code):
 
 
 def test_every_finding_is_the_same_on_every_engine(backend):
-    """One group for each fault that needs a second look, beside a real term."""
+    """One group for each fault that needs a second look, beside a second term."""
     faults = [
         calibration.one_curved_trend,
         calibration.parabola,
@@ -92,9 +92,7 @@ def test_every_finding_is_the_same_on_every_engine(backend):
     draws = calibration.Draws(1, 100)
     other, weight = draws.normal()[0], draws.uniform(1, 2)[0]
     rows = pl.concat(
-        pl.DataFrame(
-            {"g": g, "t": draws.t, "x": sample.x[0], "other": other, "w": weight, "y": sample.y[0] + other}
-        )
+        pl.DataFrame({"g": g, "t": draws.t, "x": sample.x[0], "other": other, "w": weight, "y": sample.y[0]})
         for g, sample in enumerate(fault(draws) for fault in faults)
     )
     arguments = {"y": "y", "x": ["x", "other"], "by": "g", "time": "t", "weight": "w"}
@@ -152,10 +150,9 @@ def test_a_wild_row_is_measured_as_a_refit_without_it_would():
 
 def test_a_flag_is_neither_a_code_nor_two_clumps():
     draws = calibration.Draws(100, 60)
-    flag = np.where(draws.t < 3, draws.uniform(0, 0.1), draws.t % 2)
+    flag = np.where(draws.t < 3, draws.uniform(0.9, 1), draws.t % 2)
     model = calibration.Sample(3 * flag + draws.normal(), flag).fit()
-    assert calibration.share_with(model, "two_clumps") == 0
-    assert calibration.share_with(model, "repeated_code") <= 0.02
+    assert calibration.share_with(model, "two_clumps", "repeated_code") == 0
 
 
 def test_clumps_that_follow_one_line_are_sound():

@@ -51,6 +51,8 @@ def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
     whole = np.isclose(shown, np.round(shown), rtol=1e-12, atol=0)
     # Two rows at the ends are one at each. Between the ends there must be several values, or it is a flag.
     piled = (sums.n_at_ends > 2) & (sums.next_low < sums.next_high) & (fitted.ss_res > 0)
+    # A term's zero means none of it, however far that is from the other values.
+    piled[:-1] &= shown[:-1] != 0
     at = rows, groups = np.nonzero(piled & (gap > np.where(whole, MIN_GAP, MIN_FRACTIONAL_GAP)))
     if not groups.size:
         return {}
