@@ -15,7 +15,11 @@ STORED = ["--database", "w.duckdb"]
 
 def test_fit_prints_data_on_stdout_and_messages_on_stderr(cli):
     run = cli(*FIT)
-    assert (run.code, run.err) == (0, "Fitted 1 of 1 groups. No warnings.\n")
+    assert run.code == 0
+    assert run.err.splitlines() == [
+        'Took "week" as the time. If the order of the rows means nothing, set time to false.',
+        "Fitted 1 of 1 groups. No warnings.",
+    ]
     assert run.out.splitlines()[2].split()[:6] == ["ok", "10", "0", "8.8485", "0.053939", "0.89659"]
     assert pl.read_csv(cli(*FIT, "--format=csv", "--show=coefficients").out.encode())["term"].to_list() == [
         "(intercept)",
@@ -109,7 +113,7 @@ def test_the_commands_on_stored_models(cli):
         (["fit", DATA / "awkward.csv", "--y=y", "--x=kind"], 2, "Pass it as categorical"),
         (["fit", "nowhere.csv", *FIT[2:]], 2, 'No file "nowhere.csv"'),
         ([*FIT, "--where=spend < 0"], 1, "no rows"),
-        ([*FIT, "--min-rows=11"], 1, "No group could be fitted"),
+        ([*FIT, "--min-rows=11", "--time=week"], 1, "No group could be fitted"),
         ([*FIT, "--margin=5"], 2, "an amount for each term"),
     ],
 )

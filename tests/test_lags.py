@@ -174,6 +174,17 @@ def test_an_absorbed_level_is_a_series_of_its_own(backend):
     )
 
 
+def test_lags_in_a_project_run_along_the_time_that_is_found(tmp_path):
+    rows = panel(CALENDARS["weeks"], "ab")
+    rows.with_columns(pl.col("t").cast(pl.Date)).write_csv(tmp_path / "rows.csv")
+    (tmp_path / "r2pipe.yml").write_text(
+        "database: w.duckdb\nsources:\n  weekly: {path: rows.csv}\nregressions:\n  m:\n    from: weekly\n"
+        "    y: diff(ln(sales))\n    x: [diff(ln(price)), 'lag(spend, 2)']\n    by: g\n"
+    )
+    r2pipe.build(tmp_path)
+    assert_fits(r2pipe.load(tmp_path / "w.duckdb", "m"), rows, "e_y", ["e_price", "e_spend"])
+
+
 def test_lags_from_the_command_line(cli):
     rows = panel(CALENDARS["month starts"], "a")
     rows.with_columns(pl.col("t").cast(pl.Date)).write_csv("rows.csv")

@@ -142,6 +142,25 @@ def test_the_casts_advised_for_text_give_its_values(backend, text, cast, value):
     assert_fits(backend.fit(rows, y="y", x=advice), value.to_physical())
 
 
+@pytest.mark.parametrize(
+    "month",
+    [
+        "CAST(substr(day, 6, 2) AS INTEGER)",
+        "CAST(right(left(day, 7), 2) AS INTEGER)",
+        "CAST(split_part(day, '-', 2) AS INTEGER)",
+        "CAST(regexp_extract(day, '-(..)-', 1) AS INTEGER)",
+        "CAST(replace(day, '-', '') AS INTEGER) // 100 % 100",
+        "month(strptime(day, '%Y-%m-%d'))",
+        "month(try_strptime(day, '%Y-%m-%d'))",
+        "month(CAST(day AS DATE)) * length(day) / 10",
+        "month(day) * length(basket)",
+    ],
+)
+def test_dates_stay_text_for_a_function_of_text(month):
+    rows = ROWS.with_columns(col("day").cast(pl.String), basket=[1])
+    assert_fits(r2pipe.fit(rows, "y", month), col("day").dt.month())
+
+
 def test_an_expression_can_be_a_category(backend):
     model = backend.fit(ROWS, y="y", x="a", categorical={"quarter(day)": 2, "a > b + 3": None})
     quarter = col("day").dt.quarter()

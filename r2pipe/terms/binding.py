@@ -53,6 +53,7 @@ def needs(
         ]
         found: dict[str, Use] = {name: "value" for _, tree in trees for name in expressions.columns_of(tree)}
         found |= {name: "key" for _, tree in trees for name in expressions.compared_as_text(tree)}
+        found |= {name: "text" for _, tree in trees for name in expressions.read_as_text(tree)}
         return found | {tree.name: use for use, tree in trees if isinstance(tree, exp.Column)}
 
     return uses

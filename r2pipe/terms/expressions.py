@@ -16,6 +16,11 @@ from r2pipe.terms.lags import is_call
 
 _BROKEN_ARITHMETIC = re.compile(r"[\s)][-+*/,]\s*$|[-+*/]\s+[*/]")
 _COMPARISON = re.compile(r"[<>=']|\b(AND|OR|NOT|IN|BETWEEN|IS|LIKE)\b", re.IGNORECASE)
+# How the names of functions of text begin, as DuckDB or else sqlglot spells them.
+_TEXT_FUNCTION = re.compile(
+    "substr|left|right|len|lower|upper|[lr]?trim|[lr]?pad|replace|split|regexp|strto|strpos|(try_)?strptime"
+    "|startswith|endswith|prefix|suffix|contains"
+)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 # Parsers and planners recurse, so deeper expressions would exhaust their stacks. A list of values is flat.
@@ -172,3 +177,17 @@ def compared_as_text(tree: exp.Expr) -> list[str]:
         if is_own_column(test.this)
         and any(value.is_string and not _DATE.match(value.name) for value in test.find_all(exp.Literal))
     ]
+
+
+def read_as_text(tree: exp.Expr) -> list[str]:
+    """The columns that are given to a function of text, as in `substr(day, 1, 4)`."""
+    arguments = (
+        call.expressions[0] if isinstance(call, exp.Anonymous) and call.expressions else call.this
+        for call in tree.find_all(exp.Func, exp.Like, exp.ILike)
+        if isinstance(call, exp.Like | exp.ILike) or _TEXT_FUNCTION.match(_function_name(call))
+    )
+    return [argument.name for argument in arguments if is_own_column(argument)]
+
+
+def _function_name(call: exp.Expr) -> str:
+    return (call.name if isinstance(call, exp.Anonymous) else call.key).lower()
