@@ -2,6 +2,7 @@
 
 import threading
 import traceback
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -209,7 +210,36 @@ def test_a_projects_views_and_grants_outlive_a_new_column(postgres, other, tmp_p
     r2pipe.build(tmp_path)
 
 
-def test_an_unbounded_numeric_is_a_key_like_any_other(server):
-    rows = "SELECT (n % 2 + 1) / 3.0 AS third, 1e25 AS big, n AS x, sin(n) AS y FROM generate_series(1, 20) n"
-    model = r2pipe.fit(rows, "y", "x", by=["third", "big"], connection=server.connection)
-    assert model.summary.select("third", "big", "n_obs").rows() == [(1 / 3, 1e25, 10), (2 / 3, 1e25, 10)]
+@pytest.mark.parametrize(
+    ("first", "second", "kind"),
+    [
+        ("0.1", "25", float),
+        ("1234567890123456789", "1234567890123456790", Decimal),
+        ("0.33333333333333333333", "0.33333333333333333334", Decimal),
+        ("1" * 45, "1" * 44 + "2", str),
+    ],
+)
+def test_an_unbounded_numeric_is_an_exact_key(server, first, second, kind):
+    server.execute(
+        f"CREATE TABLE t AS SELECT CASE WHEN n % 2 = 0 THEN {first} ELSE {second} END + 0.0 AS id, n AS x, "
+        "n % 2 + sin(n) AS y FROM generate_series(1, 20) n"
+    )
+    options = {"y": "y", "x": "x", "connection": server.connection}
+    both = r2pipe.fit("t", by="id", **options)
+    assert both.summary.select("id", "n_obs").rows() == [(kind(first), 10), (kind(second), 10)]
+    assert r2pipe.fit("t", categorical="id", **options).coefficients["estimate"].count() == 3
+
+    r2pipe.fit(f"SELECT * FROM t WHERE id = {first}", by="id", **options).write(server.connection, "m")
+    scored = r2pipe.load(server.connection, "m").predict(
+        "SELECT * FROM t WHERE x IN (2, 3)", connection=server.connection
+    )
+    assert dict(scored.select("id", "pred_status").rows()) == {
+        kind(first): "ok",
+        kind(second): "unknown_group",
+    }
+
+
+def test_a_long_id_passes_through_unrounded(server, catchow):
+    rows = "SELECT 450 AS spend, CAST(1234567890123456789 AS numeric) AS id, 1 / 3.0 AS share"
+    scored = catchow.predict(rows, connection=server.connection)
+    assert scored.select("id", "share").row(0) == (1234567890123456789, 1 / 3)

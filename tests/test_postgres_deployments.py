@@ -172,6 +172,17 @@ def test_a_database_in_another_encoding(postgres, admin, encoding):
         assert_frame_equal(server.predict(model, rows), model.predict(rows))
 
 
+def test_an_encoding_without_the_signs_of_our_own_text(postgres, admin):
+    admin.execute(f"CREATE DATABASE {admin.info.dbname}_2 ENCODING WIN1251 TEMPLATE template0")
+    model = r2pipe.fit(sales(1, 4).with_columns(city=pl.lit("Омск")), "units", ["price", "promo"], by="city")
+    assert "R²" in "".join(model.findings["message"])
+    model.write(f"{postgres}_2", "m")
+    findings = r2pipe.load(f"{postgres}_2", "m").findings
+    assert_frame_equal(
+        findings, model.findings.with_columns(pl.col("message").str.replace_all("R²", "R-squared"))
+    )
+
+
 def test_unusual_columns_pass_through_in_any_date_style(postgres, admin, catchow):
     admin.execute(f"ALTER DATABASE {admin.info.dbname} SET DateStyle = 'German, DMY'")
     admin.execute(f"ALTER DATABASE {admin.info.dbname} SET IntervalStyle = 'iso_8601'")
@@ -187,10 +198,7 @@ def test_unusual_columns_pass_through_in_any_date_style(postgres, admin, catchow
         dt.timedelta(days=2),
         "ok",
     )
-    assert scored.select(pl.col("until") >= dt.date.max, pl.col("since") <= dt.datetime.min).row(0) == (
-        True,
-        True,
-    )
+    assert scored.select("until", "since").row(0) == (dt.date.max, dt.datetime.min)
 
 
 def test_values_return_as_they_were_sent(postgres):

@@ -28,6 +28,7 @@ _SETTINGS = {
     "cursor_tuple_fraction": 1,  # A cursor is read to its end.
     "idle_in_transaction_session_timeout": 0,
 }
+_WITH_SUPERSCRIPT = ("UTF8", "SQL_ASCII", "LATIN1", "LATIN9", "WIN1252")
 _COPY_ROWS = 50_000
 
 
@@ -63,6 +64,9 @@ class PostgresEngine(Engine):
             ) from None
         self.cleanup.callback(self._close)
         types.register_loaders(self._connection)
+        self._lacks_superscript = (
+            self._connection.info.parameter_status("server_encoding") not in _WITH_SUPERSCRIPT
+        )
 
     def _close(self) -> None:
         with suppress(psycopg.Error):  # A pooler would discard a session that was left in a transaction.
@@ -104,15 +108,19 @@ class PostgresEngine(Engine):
 
     # Running statements
 
+    def _encoded(self, text: str) -> bytes:
+        """The server converts this to its own encoding, which may lack a sign of our comments and findings."""
+        return (text.replace("R²", "R-squared") if self._lacks_superscript else text).encode()
+
     def _fetch(self, native: str) -> pl.DataFrame:
         with self.atomic():  # A caller may go on after a failure.
-            cursor = self._connection.execute(native.encode())
+            cursor = self._connection.execute(self._encoded(native))
         return types.to_frame(cursor.fetchall(), cursor.description or ())
 
     def _execute(self, native: str) -> None:
         # PostgreSQL slows down when one transaction has written under many savepoints.
         with nullcontext() if self._in_block else self.atomic():
-            self._connection.execute(native.encode())
+            self._connection.execute(self._encoded(native))
 
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         # WITH HOLD, so that no block stays open between batches.
@@ -132,7 +140,9 @@ class PostgresEngine(Engine):
 
     def columns(self, native: str) -> Sequence[psycopg.Column]:
         with self.running(native), self.atomic():
-            cursor = self._connection.execute(f"SELECT * FROM (\n{native}\n) AS described LIMIT 0".encode())
+            cursor = self._connection.execute(
+                self._encoded(f"SELECT * FROM (\n{native}\n) AS described LIMIT 0")
+            )
         return cursor.description or ()
 
     def unrounded(self, relation: str, keys: Sequence[str], others: Sequence[str]) -> str:
@@ -167,7 +177,7 @@ class PostgresEngine(Engine):
         with self.running(statement := f"COPY {name} FROM STDIN (FORMAT csv)"), self.atomic():
             with self._connection.cursor().copy(statement.encode()) as copy:
                 for batch in batches:
-                    copy.write(types.to_csv(batch))
+                    copy.write(self._encoded(types.to_csv(batch)))
             self.execute_native(f"ANALYZE {name}")
         return name
 

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC
 from functools import cached_property, partial
@@ -12,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
@@ -144,19 +145,10 @@ class SparkEngine(Engine):
     def _batches(self, native: str, rows: int) -> Iterator[pl.DataFrame]:
         with self.running(native):
             frame = self._sql(native)
-            schema = pl.DataFrame(frame.limit(0).toArrow()).schema
-            # Spark hands over an instant as this machine's local time, without saying so.
-            zoned = [getattr(dtype, "time_zone", None) for dtype in schema.dtypes()]
-            remaining = (
-                [
-                    value.astimezone(UTC) if zone and value else value
-                    for value, zone in zip(row, zoned, strict=True)
-                ]
-                for row in frame.toLocalIterator()
-            )
-            yield pl.DataFrame(list(islice(remaining, rows)), schema, orient="row")
+            schema, remaining = frame.limit(0).toArrow().schema, frame.toLocalIterator()
+            yield _to_frame(list(islice(remaining, rows)), schema)
             while batch := list(islice(remaining, rows)):
-                yield pl.DataFrame(batch, schema, orient="row")
+                yield _to_frame(batch, schema)
 
     def describe(self, sql: str) -> dict[str, str]:
         types = {
@@ -208,6 +200,17 @@ class SparkEngine(Engine):
     @cached_property
     def publisher(self) -> SparkPublisher:
         return SparkPublisher(self)
+
+
+def _to_frame(rows: Sequence[Row], schema: pa.Schema) -> pl.DataFrame:
+    columns = []
+    for position, field in enumerate(schema):
+        values = [row[position] for row in rows]
+        # Spark hands over an instant as this machine's local time, without saying so.
+        if getattr(field.type, "tz", None):
+            values = [value and value.astimezone(UTC) for value in values]
+        columns.append(pa.array(values, field.type))
+    return pl.DataFrame(pa.table(columns, schema.names))
 
 
 def _if_allowed(action: Callable[..., object], *arguments: str) -> None:
