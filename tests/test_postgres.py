@@ -103,15 +103,17 @@ def test_a_polling_reader_never_waits_or_sees_a_mixed_state(postgres, other):
     assert r2pipe.load(postgres, "m").run_id == models[-1].run_id
 
 
-def test_grants_and_views_outlive_a_change_of_columns(postgres, other):
+def test_grants_and_views_outlive_a_change_of_columns(postgres, other, caplog):
     fit().write(postgres, "m")
-    other.execute("GRANT SELECT ON m_summary, m_summary_history TO pg_monitor")
+    other.execute("GRANT SELECT ON m_summary, m_summary_history, m_wide TO pg_monitor")
     fit(by="season").write(postgres, "m")
     granted = (
         "SELECT has_table_privilege('pg_monitor', 'm_summary', 'SELECT') AND "
-        "has_table_privilege('pg_monitor', 'm_summary_history', 'SELECT')"
+        "has_table_privilege('pg_monitor', 'm_summary_history', 'SELECT') AND "
+        "has_table_privilege('pg_monitor', 'm_wide', 'SELECT')"
     )
     assert other.execute(granted).fetchone() == (True,)
+    assert "no longer works" not in caplog.text
 
     other.execute("CREATE VIEW mine AS SELECT season FROM m_summary")
     with pytest.raises(r2pipe.StoreError, match="the view mine depends on it"):

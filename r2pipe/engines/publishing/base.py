@@ -17,8 +17,6 @@ class Publisher(ABC):
     A missing schema is created with its first object. Callers check who owns a name before they replace it.
     """
 
-    has_macros = False
-
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._places: dict[str | None, tuple[str, ...]] = {}

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 class DuckDBPublisher(Publisher):
     engine: "DuckDBEngine"
-    has_macros = True
 
     def _locate(self, qualifiers: list[str]) -> tuple[str, ...]:
         catalog, schema = self.engine.value("SELECT [current_database(), current_schema()]")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -19,8 +20,18 @@ if TYPE_CHECKING:
 log = logging.getLogger("r2pipe")
 
 
+@dataclass(frozen=True)
+class _View:
+    name: str
+    definition: str
+    comment: str
+    grants: pl.DataFrame
+
+
 class PostgresPublisher(Publisher):
     engine: "PostgresEngine"
+    # Inside a transaction, our own views that a change of columns has broken. It may yet put them anew.
+    _broken: list[_View] | None = None
 
     def _locate(self, qualifiers: list[str]) -> tuple[str, ...]:
         database, schema = self.engine.fetch_native("SELECT current_database(), current_schema()").row(0)
@@ -50,7 +61,21 @@ class PostgresPublisher(Publisher):
             # Writers that take their locks in one order cannot deadlock.
             for name in sorted(names, key=self.relation):
                 self._lock(name)
-            yield
+            if self._broken is not None:
+                yield
+                return
+            try:
+                self._broken = []
+                yield
+                for view in self._broken:
+                    if error := self._restore(view):
+                        log.warning(
+                            "The view %s no longer works, and is gone until it is built again: %s",
+                            view.name,
+                            error,
+                        )
+            finally:
+                self._broken = None
 
     def _lock(self, name: Name) -> None:
         keys = ", ".join(f"hashtext({quote_text(part)})" for part in (self.place(name.schema)[1], name.base))
@@ -168,23 +193,32 @@ class PostgresPublisher(Publisher):
         self, existing: Existing, kind: RelationKind, name: Name, native: str, readers: pl.DataFrame
     ) -> None:
         """Drop a relation and our own views of it, and create them again with their owners and grants."""
-        target, views = self.relation(name), readers.filter(temporary=False).drop("temporary")
-        grants = {relation: self._catalog("grants", name=relation) for relation in [target, *views["view"]]}
-        for view in readers["view"].reverse():
-            self.engine.execute_native(f"DROP VIEW {view}")
-        self.drop(existing.kind, name)
-        self.engine.execute_native(f"CREATE {kind} {target} AS {native}")
-        self._restore_grants(target, grants[target])
-        for view, definition, comment in views.iter_rows():
-            try:
-                with self.engine.atomic():
-                    self.engine.execute_native(f"CREATE VIEW {view} AS {definition}")
-                    self.engine.execute_native(f"COMMENT ON VIEW {view} IS {quote_text(comment)}")
-                    self._restore_grants(view, grants[view])
-            except EngineError as error:
-                log.warning(
-                    "The view %s no longer works, and is gone until it is built again: %s", view, error
-                )
+        grants = self._catalog("grants", name=(target := self.relation(name)))
+        views = [
+            _View(view, definition, comment, self._catalog("grants", name=view))
+            for view, definition, comment, temporary in readers.iter_rows()
+            if not temporary
+        ]
+        with self.transaction():
+            for view in readers["view"].reverse():
+                self.engine.execute_native(f"DROP VIEW {view}")
+            self.drop(existing.kind, name)
+            self.engine.execute_native(f"CREATE {kind} {target} AS {native}")
+            self._restore_grants(target, grants)
+            assert self._broken is not None
+            self._broken += [view for view in views if self._restore(view)]
+
+    def _restore(self, view: _View) -> EngineError | None:
+        """Create a view again, unless it has been put since. Returns why that failed."""
+        try:
+            with self.engine.atomic():
+                if self.engine.fetch_native(f"SELECT to_regclass({quote_text(view.name)}) IS NULL").item():
+                    self.engine.execute_native(f"CREATE VIEW {view.name} AS {view.definition}")
+                    self.engine.execute_native(f"COMMENT ON VIEW {view.name} IS {quote_text(view.comment)}")
+                self._restore_grants(view.name, view.grants)
+        except EngineError as error:
+            return error
+        return None
 
     def _restore_grants(self, relation: str, before: pl.DataFrame) -> None:
         # Default privileges may have granted what a user had revoked.
