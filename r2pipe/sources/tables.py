@@ -35,7 +35,7 @@ def open_table(engine: Engine, text: Any) -> Rows:
 
 def exactly_typed(rows: Rows, needs: Needs, *, whole: bool = False) -> Rows:
     """The rows, with their keys in types that reach Python unrounded. If `whole`, any other ids too."""
-    keys = [name for name, use in needs(list(rows.types)).items() if use == "key"]
+    keys = [name for name, use in needs(list(rows.types)).items() if use in ("key", "category", "verbatim")]
     relation = rows.engine.unrounded(rows.relation, keys, list(rows.types) if whole else [])
     if relation == rows.relation:
         return rows
