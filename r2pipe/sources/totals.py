@@ -28,7 +28,8 @@ class Totals:
     """
 
     def __init__(self, numbers: Floats, labelled: NDArray[np.bool_], gapped: NDArray[np.bool_]) -> None:
-        self._cells = np.where(np.abs(numbers) < 1e100, numbers, 0.0)
+        self._is_number = np.abs(numbers) < 1e100
+        self._cells = np.where(self._is_number, numbers, 0.0)
         self._labelled, self._gapped = labelled, gapped
         # (rows + 1, 2, columns): the sums, and the sums of squares, of all rows above each row.
         self._above = np.zeros((len(numbers) + 1, 2, numbers.shape[1]))
@@ -43,8 +44,9 @@ class Totals:
         row = 0
         while row < len(self._cells):
             row = self._scan(row, min(row + BLOCK_ROWS, len(self._cells)))
-        # One row that repeats the first is no evidence on its own.
-        return [] if self._found == [1] else self._found
+        # With no other total below it, an unlabelled sum of two rows is too little, as is a repeat of one.
+        alone = self._found == [1] or (self._found == [2] and not self._labelled[2])
+        return [] if alone else self._found
 
     def _scan(self, first: int, stop: int) -> int:
         """Look for one total among these rows. Returns the row to go on from."""
@@ -99,7 +101,9 @@ class Totals:
         chances = np.maximum(miss, place)[agrees] * squares[agrees] / size[agrees] ** 3
         if count == 1 or (count == 2 and not self._found):
             chances[:] = 1
-        others = ~agrees & (cells != 0) & (cells != previous)  # A group's id is repeated, not summed.
+        # A group's id is repeated, not summed, and so is a column of zeros.
+        repeated = (cells == previous) & np.isclose(cells * sums, squares)
+        others = self._is_number[row] & ~agrees & ~repeated & ((cells != 0) | (np.abs(sums) > 1e-9))
         with np.errstate(over="ignore"):
             return float(np.exp(np.log(chances.clip(1e-16, 1)).sum() + others.sum() * np.log(NO_SUM)))
 
