@@ -24,6 +24,7 @@ TEMPORAL: tuple[Kind, ...] = ("date", "timestamp")
 # How a job uses a column, which decides how a file's text is read:
 #   key          stays as written unless a type holds every value exactly
 #   category     a key in which NA is a missing value, except among country codes
+#   text_category  the same, where a contract declares text
 #   verbatim     text with its spaces, for a key that was fitted with them
 #   quantity     a number, date or boolean; other text is an error
 #   time         a quantity that orders the rows, so 1.2019 is a month
@@ -37,6 +38,7 @@ Use = (
     | Literal[
         "key",
         "category",
+        "text_category",
         "verbatim",
         "quantity",
         "time",

@@ -1,7 +1,7 @@
 import pandera.polars as pa
 import polars as pl
 import pytest
-from helpers import DATA, sales
+from helpers import DATA, assert_same_results, sales
 from pandera.config import config_context
 
 import r2pipe
@@ -77,3 +77,54 @@ def test_a_unique_column_compares_values_and_not_their_bits(pair):
     assert r2pipe.fit(rows[1:], "units", "price", schema=contract).n_fitted == 1
     with pytest.raises(r2pipe.ContractError, match="code fails unique in 2 rows"):
         r2pipe.fit(rows[:4], "units", "price", schema=contract)
+
+
+DEFAULTS = pa.DataFrameSchema(
+    {
+        "promo": pa.Column(float, pa.Check.gt(-9), default=0.5),
+        "season": pa.Column(str, default="it's unknown"),
+        "w": pa.Column(float, default=1.0),
+    },
+    add_missing_columns=True,
+)
+GAPS = sales(1).with_columns(
+    last(None, "season"), promo=pl.Series([None, float("nan"), *range(38)], dtype=float)
+)
+
+
+def test_a_default_fills_what_pandera_fills(backend):
+    arguments = {"y": "units", "x": "promo", "categorical": "season", "diagnostics": False}
+    model = backend.fit(GAPS.drop("w"), schema=DEFAULTS, **arguments)
+    assert model.summary["n_obs"].item() == 40
+    assert_same_results(model, r2pipe.fit(DEFAULTS.validate(GAPS), **arguments))
+
+
+def test_a_default_in_a_file_of_integers_and_its_check(tmp_path):
+    (path := tmp_path / "a.csv").write_text("promo,season,units\n1,a,2\n2,a,4\nNA,a,1\n4,a,8\n")
+    assert r2pipe.fit(path, "units", "promo", schema=DEFAULTS).ranges["min_value"].to_list() == [0.5, 1]
+    with pytest.raises(r2pipe.ContractError, match=r"promo fails greater_than\(-9\) in 1 row, such as -10"):
+        r2pipe.fit(path, "units", "promo", schema=DEFAULTS.update_column("promo", default=-10.0))
+
+
+def test_checks_that_warn_and_checks_that_cannot_run(caplog):
+    def fit(check):
+        return r2pipe.fit(
+            sales(), "units", "price", schema=pa.DataFrameSchema({"price": pa.Column(float, check)})
+        )
+
+    assert fit(pa.Check.lt(3, raise_warning=True)).n_fitted == 1
+    assert "less_than(3)" in caplog.text
+    with pytest.raises(r2pipe.ContractError, match="cannot run: ZeroDivisionError"):
+        fit(pa.Check(lambda data: 1 / 0))
+
+
+def test_a_pattern_names_the_column_that_breaks_it():
+    contract = pa.DataFrameSchema({"^pr.*$": pa.Column(float, pa.Check.gt(-9), regex=True)})
+    with pytest.raises(r2pipe.ContractError, match=r"promo fails greater_than\(-9\) in 1 row"):
+        r2pipe.fit(sales().with_columns(last(-10.0, "promo")), "units", "price", schema=contract)
+
+
+def test_what_would_change_only_the_checked_copy_is_refused():
+    contract = pa.DataFrameSchema({"price": pa.Column(float, default=pl.col("w"))})
+    with pytest.raises(r2pipe.UsageError, match="an expression as a default"):
+        r2pipe.fit(sales(), "units", "price", schema=contract)

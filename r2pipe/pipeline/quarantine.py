@@ -1,4 +1,4 @@
-"""Parts the rows that break a contract from the rest. Only row numbers come back, so no value or type changes."""
+"""Parts the rows that break a contract from the rest. Only row numbers come back, so no value is converted."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,8 @@ import pandera.polars as pa
 import polars as pl
 
 from r2pipe.columns import fold
-from r2pipe.sources.contracts import ROW, Audit, Breach
+from r2pipe.sources.audit import ROW, Audit, Breach
+from r2pipe.sources.contracts import with_defaults
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.text import UNREAD
 
@@ -22,7 +23,7 @@ class Parted:
 
 
 def quarantine(rows: Rows, contract: pa.DataFrameSchema) -> Parted:
-    engine = rows.engine
+    engine, rows = rows.engine, with_defaults(rows, contract)
     numbered = engine.materialize(f"SELECT {engine.dialect.row_id} AS {ROW}, * FROM {rows.relation}")
     audit = Audit(replace(rows, relation=numbered, types={ROW: "BIGINT", **rows.types}), contract)
     if any(breach.rows is None for breach in audit.breaches):

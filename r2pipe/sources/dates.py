@@ -10,12 +10,12 @@ from r2pipe.sources.formats import FormatChooser, TextColumn, render_cells
 from r2pipe.sources.rows import Rows
 from r2pipe.templates import quote_name
 
-# What becomes of text that looks like dates, by its use. A label stays text.
+# What becomes of text that looks like dates, by its use. Read as a key is, 2026-01 stays text.
 _TEXT_USES = {
     "date": "date",
     "time": "date",
     "quantity": "date",
-    "value": "possible_date",
+    "value": "key",
     "spare": "possible_date",
 }
 # A number outside this range is no YYYYMM or YYYYMMDD.

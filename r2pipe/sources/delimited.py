@@ -53,8 +53,12 @@ class DelimitedReader:
         if self._last is None:
             _cut_notes(copy, label, header)
 
+        def line_after(count: int) -> int:
+            """A sheet's row is one line, though its cells may have several."""
+            return self._first + (len(list(csv.reader(head[:count]))) if from_sheet else count)
+
         def rows() -> Iterator[Row]:
-            skipped = self._first - 1 + header.end
+            skipped = line_after(header.end) - 1
             with copy.open(encoding="utf-8", newline="") as file, suppress(csv.Error):
                 reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True)
                 for number, cells in enumerate(reader, start=skipped + 1):
@@ -75,7 +79,7 @@ class DelimitedReader:
             uses=header.uses,
             rows=rows,
             decimal_point="certain" if from_sheet else "likely" if point_likely else "unknown",
-            header_line=self._first + header.start,
+            header_line=line_after(header.start),
         )
 
     def _header(self, head: list[str], label: str) -> Header:

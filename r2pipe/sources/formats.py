@@ -24,9 +24,10 @@ _DECIMALS = ("point", "comma")
 _NUMBERS = [("integer",), _DECIMALS]
 _DAYS = [("iso_date",), ("spelled",), ("dmy", "mdy")]
 _DATES = [*_DAYS, ("period",)]
-_ANY = [*_NUMBERS, ("boolean",), *_DATES]
+_VALUES = [*_NUMBERS, ("boolean",), *_DAYS]
 _STEPS: dict[str, Sequence[tuple[str, ...]]] = {
     "text": [],
+    "text_category": [],
     "verbatim": [],
     "integer": [("whole",)],
     "boolean": [("boolean",), ("whole",)],
@@ -34,17 +35,17 @@ _STEPS: dict[str, Sequence[tuple[str, ...]]] = {
     "count": [("whole",), _DECIMALS],
     "date": [*_DATES, ("compact",), ("serial",)],
     "possible_date": _DATES,
-    "quantity": _ANY,
-    "time": _ANY,
-    "value": _ANY,
-    "untraced": _ANY,
-    "unmentioned": [*_NUMBERS, ("boolean",), *_DAYS],
+    "quantity": [*_VALUES, ("period",)],
+    "time": [*_VALUES, ("period",)],
+    "value": _VALUES,
+    "untraced": _VALUES,
+    "unmentioned": _VALUES,
     "key": [("whole",), ("boolean",), *_DAYS],
     "category": [("whole",), ("boolean",), *_DAYS],
     "spare": [("integer",), ("exact_number",), ("iso_date",)],
 }
 # These uses leave a column as text where any other would be an error.
-_LENIENT = ("text", "verbatim", "key", "category", "spare", "unmentioned", "possible_date")
+_LENIENT = ("key", "category", "spare", "unmentioned", "possible_date")
 # These uses leave it open whether a column holds quantities or labels.
 _OPEN = ("value", "untraced", "unmentioned")
 
@@ -76,6 +77,10 @@ class TextColumn:
     @property
     def keeps_spaces(self) -> bool:
         return self.use in ("spare", "verbatim")
+
+    @property
+    def is_category(self) -> bool:
+        return self.use in ("category", "text_category")
 
     @property
     def may_have_time(self) -> bool:
@@ -156,7 +161,7 @@ class FormatChooser:
         for column in columns:
             column.markers = "none" if column.use in ("key", "spare", "text", "verbatim") else "all"
             column.misfits, column.has_misfits, column.currency = {}, False, ""
-        categories = [column for column in columns if column.use == "category"]
+        categories = [column for column in columns if column.is_category]
         for column in categories:
             column.markers = "machine"
         no_codes = self._find(categories, "is_no_country_code")
@@ -240,18 +245,14 @@ class FormatChooser:
             "number" if best in ("integer", *_DECIMALS) else f"date as {best}" if "%" in best else "date"
         )
         place, ending = self._place(column, value)
-        types = (
-            "If the column is text"
-            if column.use in _OPEN
-            else "For dates in another format" * (kind == "date")
-        )
-        as_type = '"text"' if column.use in _OPEN else '"%d%m%Y"'
+        fixes = {
+            f' If it marks a missing value, give missing="{value}" (--missing).': self.files,
+            f' If the column is text, give types={{"{column.name}": "text"}} (--type).': column.use in _OPEN,
+            f' Give any other format of dates, as in types={{"{column.name}": "%d%m%Y"}}.': kind == "date",
+        }
         raise DataError(
-            f'{place}: "{column.name}" holds "{value}", which is not a {kind}'
-            f"{f' ({rows} rows in all)' * (rows > 1)}.{ending} If it marks a missing value, give "
-            f'missing="{value}" (--missing).'
-            + (f' {types}, say so, as in types={{"{column.name}": {as_type}}} (--type).' if types else "")
-            + " Otherwise correct it."
+            f'{place}: "{column.name}" holds "{value}", which is not a {kind}{f" ({rows} rows in all)" * (rows > 1)}.'
+            f"{ending}{''.join(fix for fix, applies in fixes.items() if applies)} Otherwise correct it."
         )
 
     def _settle(self, columns: Sequence[TextColumn], rivals: Sequence[str]) -> None:

@@ -25,8 +25,8 @@ SAMPLE_ROWS = 20_000
 # Totals are judged on the job's columns, and on this many of the others.
 OTHER_COLUMNS = 30
 _UNUSED = "unused"
-_NOT_COMPUTED = (_UNUSED, "spare", "unmentioned", "possible_date")
-_LABELS = ("key", "category", "text", "verbatim")
+_NOT_COMPUTED = (_UNUSED, "spare", "unmentioned")
+_LABELS = ("key", "category", "text_category", "text", "verbatim")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class TextFiles:
         is_whole = engine.value(f"SELECT count(*) FROM {sample}") < SAMPLE_ROWS
         totals = self._remove_totals(sample, judged)
         if dates:
-            others = [column for column in columns if column.use in (_UNUSED, "spare")]
+            others = [column for column in columns if column.use in _NOT_COMPUTED]
             for column in self._chooser([sample], whole=False).date_like(others):
                 column.use = "possible_date"
         columns = [column for column in columns if column.use != _UNUSED]

@@ -7,16 +7,7 @@
 CASE WHEN strlen({{ raw }}) = length({{ raw }}) AND {{ raw }} >= '!' AND right({{ raw }}, 1) >= '!' THEN {{ raw }}
     ELSE nullif(nfc_normalize(regexp_replace(regexp_replace({{ raw }}, '{{ padding }}', '', 'g'), '{{ hard_space }}', ' ', 'g')), '') END
 {%- endset %}
-{% if missing %}
-{% set markers = "[%s]" % missing | map("text") | join(", ") %}
-{#- The marker -200 is also written -200.0 and -200,0. In 1,000 the comma may be no decimal mark. -#}
-CASE WHEN list_contains({{ markers }}, {{ v }}) THEN NULL
-    WHEN list_contains(TRY_CAST(string_split({{ missing | join("\n") | replace(",", ".") | text }}, chr(10)) AS DOUBLE[]), TRY_CAST(replace({{ raw }}, ',', '.') AS DOUBLE))
-        AND NOT regexp_matches({{ raw }}, '^\s*-?[1-9]\d{0,2}[.,]\d{3}\s*$') THEN NULL
-    ELSE {{ v }} END
-{%- else %}
-{{ v }}
-{%- endif %}
+{{ "CASE WHEN %s NOT IN (%s) THEN %s END" % (v, missing | map("text") | join(", "), v) if missing else v }}
 {%- endmacro %}
 
 {% macro cell(raw, column) %}{{ "nullif(%s, '')" % raw if column.keeps_spaces else tidied(raw) }}{% endmacro %}
@@ -36,6 +27,13 @@ coalesce({{ v }}, '') IN ('', {{ "'NA', " if markers == "machine" }}'N/A', '#N/A
 {%- endmacro %}
 
 {% macro value(v, format) %}{{ formats.patterned(v, format) if "%" in format else formats[format](v) }}{% endmacro %}
+
+{#- The marker -200 is also written -200.0 and -200,0, so numbers are compared too. -#}
+{% macro unless_marker(number) %}
+CASE WHEN NOT list_contains(
+    [{% for marker in missing %}TRY_CAST({{ marker | replace(",", ".") | text }} AS DOUBLE), {% endfor %}], {{ number }}
+) THEN {{ number }} END
+{%- endmacro %}
 
 {#- A row for each cell that has a value, with its column's `position`. The columns are tidied alike. -#}
 {% macro values(columns, text) %}

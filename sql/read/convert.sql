@@ -18,7 +18,7 @@ SELECT
     CAST({{ v }} AS DOUBLE)
     {%- elif column.format == "text" %}
     CASE
-        {% if column.use == "category" %}
+        {% if column.is_category %}
         WHEN {{ cells.is_missing(v, column.markers) }} THEN NULL
         {% endif %}
         {% if column.markers == "doubtful" %}
@@ -29,6 +29,7 @@ SELECT
         ELSE {{ v }}
     END
     {%- else %}
+    {% set value %}
     coalesce(
         {% if column.currency == "%" %}
         CASE WHEN TRY_CAST(replace({{ v }}, ',', '.') AS DOUBLE) <> 0 THEN error('no percent sign') END,
@@ -39,6 +40,9 @@ SELECT
         {{ cells.value(v, column.format) }},
         CASE WHEN {{ "false" if column.has_misfits else "NOT " ~ cells.is_missing(v, column.markers) }} THEN error('misfit') END
     )
+    {%- endset %}
+    {% set is_number = column.format in ("integer", "whole", "point", "comma") and not column.keeps_spaces %}
+    {{ cells.unless_marker(value) if missing and is_number else value }}
     {%- endif %} AS {{ column.name | name }},
     {% endfor %}
     {% for column in columns if column.has_misfits %}
