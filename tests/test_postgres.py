@@ -235,10 +235,7 @@ def test_an_unbounded_numeric_is_an_exact_key(server, first, second, kind):
     scored = r2pipe.load(server.connection, "m").predict(
         "SELECT * FROM t WHERE x IN (2, 3)", connection=server.connection
     )
-    assert dict(scored.select("id", "pred_status").rows()) == {
-        kind(first): "ok",
-        kind(second): "unknown_group",
-    }
+    assert dict(scored.select("x", "pred_status").rows()) == {2: "ok", 3: "unknown_group"}
 
 
 def test_a_long_id_passes_through_unrounded(server, catchow):

@@ -263,3 +263,10 @@ def test_a_view_with_a_rowid_column_is_still_a_view(tmp_path):
         (tmp_path / "models" / "numbered.sql").write_text(f"SELECT {value} AS rowid")
         r2pipe.build(tmp_path)
     assert Backend("duckdb", tmp_path / "warehouse.duckdb").query("FROM numbered").item() == 2
+
+
+def test_an_infinite_date_passes_through_duckdb_as_one_that_can_be_printed(catchow):
+    with duckdb.connect() as connection:
+        rows = "SELECT 450 AS spend, DATE 'infinity' AS until, TIMESTAMPTZ '-infinity' AS since"
+        scored = catchow.predict(rows, connection=connection)
+    assert scored.select("until", "since").write_csv().split()[1].startswith("9999-12-31,0001-01-01T00:00:00")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import polars as pl
+import polars.selectors as cs
 from sqlglot import exp
 
 from r2pipe import scratch
@@ -78,16 +79,11 @@ class Existing:
 
 def with_printable_dates(frame: pl.DataFrame) -> pl.DataFrame:
     """An infinite date or time as the last or first that Python has, since Polars can print no later one."""
-
-    def bounded(column: pl.Series) -> pl.Series:
-        if (most := INFINITE.get(column.dtype.base_type())) is None or getattr(
-            column.dtype, "time_unit", ""
-        ) == "ns":
-            return column
-        ends = pl.Series([datetime.min, datetime.max]).cast(column.dtype).to_physical()
-        return column.to_physical().replace([-most, most], ends).cast(column.dtype)
-
-    return pl.DataFrame([bounded(column) for column in frame])
+    for column in frame.select(cs.date() | cs.datetime(["ms", "us"])):
+        most, ends = INFINITE[column.dtype.base_type()], pl.Series([datetime.min, datetime.max])
+        numbers = column.to_physical().replace([-most, most], ends.cast(column.dtype).to_physical())
+        frame = frame.with_columns(numbers.cast(column.dtype))
+    return frame
 
 
 class Engine(ABC):
@@ -136,10 +132,6 @@ class Engine(ABC):
 
     def translate(self, sql: str) -> str:
         return self.dialect.translate(sql)
-
-    def quoted(self, name: Name) -> str:
-        """The name for a native query."""
-        return exp.table_(name.base, name.schema, quoted=True).sql(self.dialect.name)
 
     def explain_error(self, error: Exception) -> str:
         return first_line(error)
