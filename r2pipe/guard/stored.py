@@ -8,7 +8,7 @@ from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.moments import Moments
 from r2pipe.guard.domain import Domain, Limits, find_domain
 from r2pipe.guard.margins import widened
-from r2pipe.guard.strays import Spread, Strays
+from r2pipe.guard.strays import Spread
 from r2pipe.passes.checks import ResidualSums
 from r2pipe.passes.records import basis_columns, by_group_and_term, defined, spread_over, to_lists
 from r2pipe.passes.scanner import Scanner
@@ -103,16 +103,3 @@ def _tolerant(design: Design, low: Floats, high: Floats) -> tuple[Floats, Floats
     precision = np.array([term.precision for term in design.predictors[: len(low)]])[:, None]
     size = np.where(low <= high, np.maximum(np.abs(low), np.abs(high)), 0)
     return low - BOUND_TOLERANCE * precision * size, high + BOUND_TOLERANCE * precision * size
-
-
-def ranges(design: Design, totals: Totals) -> pl.DataFrame:
-    return _ranges(design, totals, widened(design, totals.low, totals.high))
-
-
-def scoring(fitted: Fitted, totals: Totals, residuals: ResidualSums, isolated: pl.Series) -> pl.DataFrame:
-    base, none = fitted.base_leverage * bool(fitted.design.absorb), np.arange(0)
-    strays = Strays(*np.zeros((4, len(fitted.design.numeric), 0)))
-    limit, isolated = residuals.max_unit_leverage + base, isolated + pl.Series(base)
-    domain = Domain(totals.low, totals.high, limit, isolated, none, strays, fitted.take(none))
-    bounds = widened(fitted.design, totals.low, totals.high)
-    return _model(fitted, domain, bounds, residuals.smearing).hstack(_strays(domain, totals))
