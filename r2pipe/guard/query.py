@@ -1,6 +1,6 @@
 """Renders the one scoring query, sql/score/predict.sql."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -116,20 +116,20 @@ def scoring_query(
             for column in columns
             if column not in found and (kinds := unsuitable_kinds(column))
         ],
-        inexact_labels=list(_inexact_labels(job)),
+        inexact={
+            column: _inexact_matches(column) for column in job.labels if column.kind in ("integer", "number")
+        },
         categories=list(zip(design.categories, first_levels, strict=False)),
         n_levels=first_levels[-1],
         inputs_behind=partial(_inputs_behind, design),
     )
 
 
-def _inexact_labels(job: Job) -> Iterator[tuple[Column, str, int]]:
-    """For each numeric label: types that it cannot be compared with exactly, and beyond what size."""
-    for column in job.labels:
-        if column.type in _FLOATS:
-            yield column, f"^({_EXACT_TYPES})$", _FLOATS[column.type][1]
-        elif column.kind in ("integer", "number"):
-            yield from ((column, f"^({types})$", limit) for types, limit in _FLOATS.values())
+def _inexact_matches(column: Column) -> list[tuple[str, int]]:
+    """The types that a numeric label cannot be compared with exactly, and beyond what size."""
+    if column.type in _FLOATS:
+        return [(f"^({_EXACT_TYPES})$", _FLOATS[column.type][1])]
+    return [(f"^({types})$", limit) for types, limit in _FLOATS.values()]
 
 
 def _inputs_behind(design: Design, term: Term) -> list[tuple[int, Term]]:

@@ -19,8 +19,24 @@ r2pipe_input (
     FROM {{ relation }} AS r2pipe_new
 ),
 
+-- A large float stands for several whole numbers, so it cannot say which group or level it means.
+{% macro is_inexact(column) %}
+{% for other_types, limit in inexact[column] %}
+abs(CAST({{ column.alias }} AS DOUBLE)) > {{ limit }} AND regexp_matches(lower(typeof({{ column.alias }})), {{ other_types | text }}){{ " OR " if not loop.last }}
+{%- endfor %}
+{% endmacro %}
 r2pipe_checked AS (
-    SELECT *
+    SELECT
+        {% for column in job.required + job.optional %}
+        {{ "CASE WHEN NOT (%s) THEN %s END AS" % (is_inexact(column), column.alias) if column in inexact }} {{ column.alias }},
+        {% endfor %}
+        coalesce(
+            {% for column in inexact %}
+            CASE WHEN {{ is_inexact(column) }} THEN {{ column.name | text }} END,
+            {% endfor %}
+            CAST(NULL AS VARCHAR)
+        ) AS inexact_label,
+        input_row
     FROM r2pipe_input
     WHERE CASE
         WHEN NOT coalesce({{ mode }} IN ('null', 'flag', 'error'), false)

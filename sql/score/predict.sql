@@ -33,17 +33,6 @@ terms AS (
             THEN {{ dialect.overflow_safe(design.weight.sql, 50) }}
         END AS own_weight,
         {% endif %}
-        -- A large float stands for several whole numbers, so it cannot say which group or level it means.
-        coalesce(
-            {% for column, other_types, limit in inexact_labels %}
-            CASE
-                WHEN abs(CAST({{ column.alias }} AS DOUBLE)) > {{ limit }}
-                    AND regexp_matches(lower(typeof({{ column.alias }})), {{ other_types | text }})
-                THEN {{ column.name | text }}
-            END,
-            {% endfor %}
-            CAST(NULL AS VARCHAR)
-        ) AS inexact_label,
         *
     FROM {{ "r2pipe_lagged" if job.has_lags else "r2pipe_checked" }}
     {{ dialect.fence }}
@@ -112,9 +101,9 @@ deviations AS (
         {% endif %}
         *
     FROM terms
-    LEFT JOIN models ON {{ key.same(design.keys, guard.nullable, dialect) }} AND inexact_label IS NULL
+    LEFT JOIN models ON {{ key.same(design.keys, guard.nullable, dialect) }}
     {% if design.absorb %}
-    LEFT JOIN levels ON {{ key.same(job.keys_and_level, guard.nullable + [false], dialect, "level_") }} AND inexact_label IS NULL
+    LEFT JOIN levels ON {{ key.same(job.keys_and_level, guard.nullable + [false], dialect, "level_") }}
     {% endif %}
     {{ dialect.fence }}
 ),
@@ -149,7 +138,7 @@ measured AS (
         {{ "level_leverage" if design.absorb else "base_leverage" }} + {{ squared_length("scale", "u") }} AS unit_leverage,
         -- What the guard limits. It is the same however few rows the absorbed level has.
         {{ usual }}base_leverage + {{ squared_length(usual ~ "scale", "clamped_u" if own_coordinates else "u") }} AS distance,
-        coalesce({{ dialect.all_finite(range(n_numeric) | prefixed("z")) }}, false)
+        inexact_label IS NULL AND coalesce({{ dialect.all_finite(range(n_numeric) | prefixed("z")) }}, false)
             {% for label in job.classes %}
             AND {{ m.is_present(label) }}
             {% endfor %}
