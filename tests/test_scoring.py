@@ -266,3 +266,26 @@ def test_the_query_grows_with_the_terms_and_not_their_square():
         )
 
     assert length(64) < 2.1 * length(33)
+
+
+def test_dates_as_text_and_untidy_labels_match_as_they_were_fitted(tmp_path):
+    rows = sales(2).with_columns(
+        store=pl.col("store").replace_strict({0: "A", 1: "A "}),
+        day=(dt.date(2026, 1, 5) + pl.duration(weeks="week")).cast(pl.String),
+    )
+    model = r2pipe.fit(rows, "units", ["price", "day"], by="store")
+    rows.write_csv(tmp_path / "new.csv")
+    scored = model.predict(rows)
+    assert set(scored["pred_status"]) == {"ok"}
+    close(model.predict(tmp_path / "new.csv")["pred"], scored["pred"])
+
+
+def test_a_borrowed_slope_is_used_within_the_margin():
+    rows = sales(12).with_columns(price=pl.when(pl.col("store") == 0).then(5.0).otherwise("price"))
+    rows[45, "price"] = 900
+    model = r2pipe.fit(rows, "ln(units)", "ln(price)", by="store", pool=True, margin={"price": 1})
+    scored = model.predict(pl.DataFrame({"store": [0, 0, 0, 1], "price": [5.0, 5.9, 6.1, 50]}))
+    assert scored["pred_status"].to_list() == ["ok", "ok", "out_of_range", "out_of_range"]
+    slope = model.coefficients.filter(store=0, term="ln(price)")["estimate"].item()
+    close(scored["pred"][1] - scored["pred"][0], slope * math.log(5.9 / 5))
+    assert set(model.predict(rows)["pred_status"]) == {"ok"}

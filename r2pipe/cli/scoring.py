@@ -43,7 +43,7 @@ def _command(name_of_command: str, summary: str, *, measure: bool) -> Callable[.
         database, name = stored(database, name)
         model, mode = r2pipe.load(database, name, run_id), on_extrapolation
         if sql:
-            target, stored_as = dialect or dialect_of(database), None if run_id else name
+            target, stored_as = dialect or dialect_of(database).name, None if run_id else name
             print(model.predict_sql(rows, target, mode, name=stored_as, residuals=measure))
             return
         if output and output.resolve() == Path(rows[:4000]).resolve():

@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 
 from r2pipe.columns import Use
 from r2pipe.engines.base import BATCH_ROWS, Engine, with_printable_dates
-from r2pipe.engines.dialects import Dialect
 from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import EngineError, ExtrapolationError
-from r2pipe.guard import query
 from r2pipe.guard.job import Job
 from r2pipe.guard.query import Guard, mode_literal, scoring_query
 from r2pipe.origin import Origin
+from r2pipe.reading import Reading
 from r2pipe.results import Results
 from r2pipe.settings import Resources
 from r2pipe.sources import frames, open_rows
+from r2pipe.sources.dates import with_dates
 from r2pipe.sources.rows import Rows
 from r2pipe.sources.text import label_use
-from r2pipe.terms.design import Design
 
 # A file that is being scored spills to disk beyond this.
 FILE_MEMORY = Resources(memory_limit="500MB")
@@ -54,7 +53,9 @@ class Scorer:
     def batches(self, origin: Origin) -> Iterator[pl.DataFrame]:
         """The scored rows, a part at a time."""
         if frames.is_frame(origin.source):
-            yield from self.frames([frames.to_polars(origin.source)])
+            by_index = any(column.name == "index" for column in self._job.required)
+            frame = frames.with_named_index(origin.source) if by_index else origin.source
+            yield from self.frames([frames.to_polars(frame)], origin.reading)
             return
         needs, resources = (
             (self._file_needs, FILE_MEMORY) if origin.is_file else (self._job.needs, Resources())
@@ -69,15 +70,20 @@ class Scorer:
             with refusals():
                 yield from map(with_printable_dates, rows.engine.batches(query, BATCH_ROWS))
 
-    def frames(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """Each frame with the predictions beside it. Only the needed columns go through the engine."""
+    def frames(
+        self, batches: Iterable[pl.DataFrame], reading: Reading | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Each frame with the predictions beside it. Only the needed columns go through the engine.
+
+        With `reading`, text is read as dates where the model was fitted on dates.
+        """
         with DuckDBEngine.private() as shared:
             tables = self._upload(shared)
             for frame in batches:
-                needed = frames.to_polars(frame, lambda names: list(self._job.needs(names)))
-                position = Engine.temporary_name()
+                uses, position = self._job.needs(frame.columns), Engine.temporary_name()
                 with shared.scope() as engine, refusals():
-                    rows = frames.open_frame(engine, needed.with_row_index(position))
+                    rows = frames.open_frame(engine, frame[list(uses)].with_row_index(position))
+                    rows = with_dates(rows, uses, reading) if reading else rows
                     query = self._query(rows, tables, f"input_row.{position}")
                     # A constant column costs nothing in Polars.
                     scored = engine.query(f"SELECT * EXCLUDE (pred_run_id) FROM ({query})")
@@ -155,7 +161,3 @@ def _in_order(frame: pl.DataFrame, positions: NDArray[np.uint32]) -> pl.DataFram
         return frame[source]
     runs = sorted(zip(positions[starts], starts, [*starts[1:], len(positions)], strict=True))
     return pl.concat([frame[start:end] for _, start, end in runs], rechunk=False)
-
-
-def query_text(design: Design, guard: Guard, table: str, model: str, dialect: Dialect, mode: str) -> str:
-    return query.query_text(Job(design), guard, dialect, table, {"model": model}, mode)
