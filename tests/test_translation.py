@@ -10,7 +10,7 @@ import duckdb
 import polars as pl
 import pytest
 import sqlglot
-from helpers import sales
+from helpers import Backend, sales
 
 import r2pipe
 from r2pipe.engines import connect
@@ -286,6 +286,18 @@ def test_a_fits_conditions_are_checked(backend, argument):
 def test_what_depends_on_the_values_is_refused_when_it_runs(differences, text, cause):
     with pytest.raises(r2pipe.R2PipeError, match=cause):
         differences([text], mark_condition)
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "WIN1252"])
+def test_text_functions_in_a_database_that_lacks_some_letters(postgres, encoding):
+    import psycopg
+
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {admin.info.dbname}_2 ENCODING {encoding} TEMPLATE template0")
+    rows = sales().with_columns(pl.col("season").replace("winter", " Zürich"))
+    where = "lower(trim(season)) = 'zürich' AND upper(season) LIKE '%ZÜ%' AND season ILIKE '%Ü%'"
+    model = Backend("postgres", f"{postgres}_2").fit(rows, y="units", x="price", where=where)
+    assert model.summary["n_obs"].item() == (rows["season"] == " Zürich").sum()
 
 
 def test_a_cast_keeps_every_digit_of_an_id(backend):
