@@ -48,8 +48,4 @@ _environment.globals.update(each=each, SECONDS_PER_DAY=SECONDS_PER_DAY)
 
 
 def render(template: str, /, **context: Any) -> str:
-    from r2pipe.engines.dialects import dialect_named
-
-    if "dialect" in context:
-        context["dialect"] = dialect_named(context["dialect"])
     return _environment.get_template(f"{template}.sql").render(context).strip()

@@ -12,7 +12,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from r2pipe.engines import translation
 
 
-class Dialect(str):
+class Dialect:
     """Templates get this as `dialect`. Its fragments are in DuckDB's SQL, like the queries that they join."""
 
     name: ClassVar[str]  # As sqlglot and users know it.
