@@ -1,7 +1,6 @@
 """The functions of the `r2pipe` package that work on stored runs."""
 
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from r2pipe import changes, pipeline
+from r2pipe import changes
 from r2pipe.engines import connect
 from r2pipe.errors import UsageError
 from r2pipe.model import Model
-from r2pipe.pipeline.config import FILE as PROJECT_FILE
+from r2pipe.pipeline import stored_runs
 from r2pipe.results import Location
 from r2pipe.settings import DEFAULT_LOCK_TIMEOUT, Resources, validated
 from r2pipe.store.ownership import parse_name
@@ -30,7 +29,7 @@ def load(
     target = parse_name(name)
     with connect(database, validated(Resources, lock_timeout=lock_timeout)) as engine, engine.snapshot():
         results = Stored.of(engine, target).read(run_id, database)
-    location = Location(database, name, pipeline.unhidden(results, database, target))
+    location = Location(database, name, stored_runs.unhidden(results, database, target))
     return Model.of(replace(results, location=location))
 
 
@@ -67,8 +66,8 @@ def rollback(
     Given a project's folder for `database`, it also builds what depends on the regression, with these `vars`.
     """
     resources = Resources() if lock_timeout is None else validated(Resources, lock_timeout=lock_timeout)
-    if isinstance(database, str | os.PathLike) and Path(database, PROJECT_FILE).is_file():
-        return Model.of(pipeline.roll_back(Path(database), name, run_id, vars or {}, lock_timeout))
+    if stored_runs.is_project(database):
+        return Model.of(stored_runs.roll_back(Path(database), name, run_id, vars or {}, lock_timeout))
     if vars:
         raise UsageError("vars are for a rollback in a project.")
     target = parse_name(name)

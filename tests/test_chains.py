@@ -151,6 +151,22 @@ def test_an_export_that_cannot_be_written_holds_its_chain_back(nightly):
     assert nightly.shown() == first
 
 
+def test_a_link_that_fails_after_the_commit_is_no_failure_of_the_chain(nightly, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    first = nightly.build()
+    with monkeypatch.context() as patch:
+        patch.setattr("pathlib.Path.symlink_to", refuse)
+        with pytest.raises(
+            r2pipe.BuildError, match=r"failed at export\. Published: .*demand, planned, totals\.$"
+        ):
+            nightly.build()
+    assert nightly.stored() != nightly.exported() == first
+    r2pipe.build(nightly.folder, "plans")
+    assert nightly.shown() != first
+
+
 def test_selecting_a_regression_takes_its_chain_along(nightly):
     first = nightly.build()
     assert nightly.build(select="demand") == nightly.shown() != first

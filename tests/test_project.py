@@ -513,12 +513,16 @@ def test_vars_render_as_written_and_numbers_stay_numbers(project, cli):
 
 def test_rows_that_were_chosen_with_env_var_can_be_read_again(project, monkeypatch):
     monkeypatch.setenv("SEASON", "winter")
+    monkeypatch.chdir(project.folder)
     project.edit("    by: store\n", "    by: store\n    where: \"season = '{{ env_var('SEASON') }}'\"\n")
     r2pipe.build(project.folder, "+demand")
     model = r2pipe.load(project.database, "demand")
     assert model.spec.where == "season = '***'"
     assert as_fitted(model).design.spec.where == "season = 'winter'"
 
+    shutil.copy(project.database, "another.duckdb")
+    with pytest.raises(r2pipe.StoreError, match="chosen with env_var"):
+        as_fitted(r2pipe.load("another.duckdb", "demand"))
     monkeypatch.delenv("SEASON")
     with pytest.raises(r2pipe.StoreError, match="chosen with env_var"):
         as_fitted(r2pipe.load(project.database, "demand"))

@@ -60,6 +60,7 @@ def test_it_follows_new_terms_new_groups_and_a_rollback(backend, caplog):
         assert backend.query("SELECT has_table_privilege('pg_monitor', 'm_wide', 'SELECT')").item()
 
 
+@pytest.mark.parametrize("backend", ["duckdb", "postgres"], indirect=True)
 def test_a_users_table_stops_only_a_regression_that_needs_its_name(backend):
     theirs = ("m_wide", "m_effects", "m_pools_history", "m_residuals")
     for name in theirs:
@@ -72,6 +73,7 @@ def test_a_users_table_stops_only_a_regression_that_needs_its_name(backend):
     assert [backend.query(f"SELECT * FROM {name}").rows() for name in theirs] == [[(1,)]] * 4
 
 
+@pytest.mark.parametrize("backend", ["duckdb", "postgres"], indirect=True)
 def test_tables_that_only_some_runs_fill(backend):
     rows = sales(8).with_columns(
         day=pl.lit(dt.date(2026, 1, 5)) + pl.duration(weeks="week"), spread=pl.col("store") % 2

@@ -33,7 +33,8 @@ def runs(
         "error",
     ]
     target = Target.of(database)
-    show(r2pipe.runs(target.database, name, schema=target.schema).reverse(), format, columns)
+    log = r2pipe.runs(target.database, name, schema=target.schema).reverse()
+    show(log, format, columns + ["accepted"] * bool(log["accepted"].count()))
 
 
 def diff(
@@ -62,8 +63,8 @@ def rollback(
     ] = None,
 ) -> None:
     """Publish an earlier run again. In a project, what is built from it and the export go back with it."""
-    from r2pipe.pipeline import project_with
     from r2pipe.pipeline.config import parse_vars
+    from r2pipe.pipeline.stored_runs import project_with
 
     values = parse_vars(variables)
     folder = None if database else project_with(name, values)

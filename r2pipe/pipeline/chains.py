@@ -1,6 +1,6 @@
 """Which nodes a build runs, and which of them must change together."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from r2pipe.engines.base import Existing
@@ -46,12 +46,13 @@ class Plan:
             return self.is_built(node) and self.objects[node.name.lower()].kind == "view"
         return node.is_read_in_place
 
-    def inputs(self, node: Node) -> Iterator[Node]:
+    def inputs(self, node: Node) -> set[str]:
         """The nodes that this one reads, directly or through views."""
-        for name in () if node.name in self.restored else sorted(node.needs):
-            yield (parent := self.graph.nodes[name])
-            if self.shows_its_input(parent):
-                yield from self.inputs(parent)
+        names = set() if node.name in self.restored else set(node.needs)
+        for each in reversed(self.graph.nodes.values()):
+            if each.name in names and self.shows_its_input(each):
+                names |= each.needs
+        return names
 
     def _completed(self, selected: Sequence[Node]) -> list[Node]:
         """Adds what would be left with an old run, and the tests of rows that would be read untested."""
@@ -61,7 +62,7 @@ class Plan:
             if node.name in chained:
                 names |= {each.name for each in graph.select(f"{node.name}+") if self.is_built(each)}
         for name in list(names):
-            inputs = self.inputs(graph.nodes[name])
+            inputs = (graph.nodes[each] for each in self.inputs(graph.nodes[name]))
             names |= {each.name for each in inputs if self.shows_its_input(each) and each.settings.can_fail}
         return [node for node in graph.nodes.values() if node.name in names]
 

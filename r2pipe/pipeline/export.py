@@ -34,8 +34,12 @@ class Export:
         self._stale = [node for node in graph.nodes.values() if node.kind in ("regression", "prediction")]
 
     @contextmanager
-    def new_set(self) -> Iterator[Path]:
-        """A folder for `write`. If the block succeeds it gains the other files and becomes the current set."""
+    def new_set(self, *, optional: bool = False) -> Iterator[Path]:
+        """A folder for `write`. If the block succeeds it gains the other files and becomes the current set.
+
+        An `optional` set is dropped if another build has switched the link meanwhile, since its files are newer.
+        """
+        replaced = self.current.resolve()
         if self.current.exists() and not self.current.is_symlink():
             raise StoreError(f'"{self.current}" is not a link that r2pipe made, so it will not be replaced.')
         try:
@@ -45,7 +49,8 @@ class Export:
                 yield draft
                 # Another build may be switching to a set with another chain's new files.
                 with self._engine.publisher.transaction(self._graph.target("r2pipe_export")):
-                    self._switch_to(draft)
+                    if not optional or self.current.resolve() == replaced:
+                        self._switch_to(draft)
         except OSError as error:
             raise StoreError(f'Cannot export to "{self._folder}": {error.strerror or error}') from error
 
@@ -82,7 +87,7 @@ class Export:
         Returns the number of files.
         """
         if self._stale or logs_changed or not self.current.exists():
-            with self.new_set() as folder, self._engine.snapshot():
+            with self.new_set(optional=True) as folder, self._engine.snapshot():
                 self.write(folder, self._stale)
         # The set that the build began with stays, as a reader may be in the middle of it.
         for entry in self._folder.iterdir():

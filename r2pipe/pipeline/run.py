@@ -56,38 +56,42 @@ class Build:
             log.warning("Interrupted. %s", closing(self._plan, nodes, self._results, self._in_doubt))
             raise
         self._finish_export()
-        if failed := ", ".join(result.name for result in self._results if result.status == "error"):
-            what = "rollback" if self._orders.restore else "build"
-            raise BuildError(
-                f"The {what} failed at {failed}. {closing(self._plan, nodes, self._results, self._in_doubt)}",
-                self._results,
-            )
-        log.info("%s", closing(self._plan, nodes, self._results, self._in_doubt))
+        fates = closing(self._plan, nodes, self._results, self._in_doubt)
+        if not (failed := ", ".join(result.name for result in self._results if result.status == "error")):
+            log.info("%s", fates)
+        elif self._orders.restore:
+            advice = "To roll back the regression alone, name its database instead of the project."
+            raise BuildError(f"The rollback failed at {failed}. {fates} {advice}", self._results)
+        else:
+            raise BuildError(f"The build failed at {failed}. {fates}", self._results)
 
     def _run_chain(self, chain: Chain) -> None:
         staging = Staging(self._graph, self._engine, chain)
         steps = [Step(self._graph, self._engine, staging, self._orders, node) for node in chain.nodes]
         done: dict[str, NodeResult] = {}
         failed = {result.name for result in self._results if result.failed}
-        blockers = {each.name for node in chain.nodes for each in self._plan.inputs(node)} & failed
-        if not blockers and (error := _attempt(lambda: self._publish(chain, staging, steps, done))):
-            # What fails outside a node is the export or the commit, and counts against the chain's first.
-            if not any(result.failed for result in done.values()):
+        blockers = failed & set().union(*map(self._plan.inputs, chain.nodes))
+        if not blockers:
+            error = _attempt(lambda: self._publish(chain, staging, steps, done))
+            # After the commit only the export's link can fail, and the end of the build tries that again.
+            if error and not staging.committed and not any(result.failed for result in done.values()):
+                # The export's files or the commit failed, which counts against the chain's first node.
                 first = chain.nodes[0]
                 done[first.name] = NodeResult(first.name, first.kind, "error", error)
             blockers = {name for name, result in done.items() if result.failed}
         for step in steps:
             result = done.get(step.node.name)
-            if blockers and not (result and result.failed):
-                result = self._held_back(step.node, blockers, result)
-            assert result is not None
+            if not result or (blockers and not result.failed):
+                result = self._held_back(step.node, blockers, result.seconds if result else 0.0)
             self._report(self._after_failure(chain, step, result, done.values()) if result.failed else result)
+        if staging.committed:
+            del self._in_doubt[-len(chain.nodes) :]
 
     def _publish(
         self, chain: Chain, staging: Staging, steps: list[Step], done: dict[str, NodeResult]
     ) -> None:
         export = self._export if chain.regressions else None
-        with self._engine.scope(), export.new_set() if export else nullcontext() as folder, staging:
+        with self._engine.scope(), export.new_set() if export else nullcontext() as folder, staging.block():
             for step in steps:
                 if chain.regressions and step.node.kind != "regression":
                     staging.begin()  # Or another build could publish a run after this node has read the last.
@@ -98,16 +102,17 @@ class Build:
             if export and folder:
                 export.write(folder, chain.nodes, staging)
             self._in_doubt += chain.nodes
-        del self._in_doubt[-len(chain.nodes) :]
         if export:
             export.mark_done(chain.nodes)
 
-    def _held_back(self, node: Node, blockers: set[str], result: NodeResult | None) -> NodeResult:
-        if needed := sorted(blockers & {each.name for each in self._plan.inputs(node)}):
-            message = f"needs {', '.join(needed)}"
+    def _held_back(self, node: Node, blockers: set[str], seconds: float) -> NodeResult:
+        if node in self._in_doubt:
+            message = "the commit of its chain failed"
+        elif needed := blockers & self._plan.inputs(node):
+            message = f"needs {', '.join(sorted(needed))}"
         else:
             message = f"held back, as its chain needs {', '.join(sorted(blockers))}"
-        return NodeResult(node.name, node.kind, "skipped", message, result.seconds if result else 0.0)
+        return NodeResult(node.name, node.kind, "skipped", message, seconds)
 
     def _after_failure(
         self, chain: Chain, step: Step, result: NodeResult, others: Iterable[NodeResult]

@@ -1,7 +1,7 @@
 """Keeps a chain's new results from readers until all of its nodes have passed."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from r2pipe.engines.base import Engine
@@ -10,21 +10,26 @@ from r2pipe.pipeline.graph import Graph
 from r2pipe.results import Results
 
 
-class Staging(ExitStack):
-    """What is written inside the block is published as it ends, unless it ends in an exception.
-
-    With transactions, nodes write as they go, and later nodes read what they wrote. Without, the writes wait
+class Staging:
+    """With transactions, nodes write as they go, and later nodes read what they wrote. Without, the writes wait
     for `flush`, and later nodes read temporary relations that have the same rows.
     """
 
     def __init__(self, graph: Graph, engine: Engine, chain: Chain) -> None:
-        super().__init__()
         self._graph, self._engine, self._chain = graph, engine, chain
         self._waiting: list[Callable[[], None]] = []
         self._previews: dict[str, Callable[[], str]] = {}
-        self.in_transaction = False
+        self._transaction = ExitStack()
+        self.in_transaction = self.committed = False
         # The runs that the chain is about to publish, by regression.
         self.results: dict[str, Results] = {}
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """What is written inside is published as the block ends, unless it ends in an exception."""
+        with self._transaction:
+            yield
+        self.committed = True
 
     def begin(self) -> None:
         """From here on, no other build changes the chain."""
@@ -34,7 +39,9 @@ class Staging(ExitStack):
     def _open(self) -> None:
         if not self.in_transaction:
             names = self._chain.regressions or [node.name for node in self._chain.nodes]
-            self.enter_context(self._engine.publisher.transaction(*map(self._graph.target, names)))
+            self._transaction.enter_context(
+                self._engine.publisher.transaction(*map(self._graph.target, names))
+            )
             self.in_transaction = True
 
     def write(self, action: Callable[[], None], previews: Mapping[str, Callable[[], str]]) -> None:

@@ -61,7 +61,7 @@ def publish(
         objects = {**dict.fromkeys(reserved, Existing("table", "")), **stored.objects}
         suffixes = _claim(objects, name, results)
 
-        kept, lineage = stored.kept, stored.lineage
+        surplus = _surplus(stored, run_id, keep_runs) if keep_runs else []
         earlier = {run["run_id"]: run for run in stored.successes.iter_rows(named=True)}
         run = earlier.get(run_id) or {
             **runs.describe_run(results),
@@ -70,7 +70,9 @@ def publish(
             "layout": layout_of(name, results),
             "format_version": FORMAT_VERSION,
         }
-        archives = stored.archives if run_id in kept else stored.archives.append(results, run["layout"])
+        archives = (
+            stored.archives if run_id in stored.kept else stored.archives.append(results, run["layout"])
+        )
         if run_id not in earlier:
             runs.log_run(engine, name, **run)
         if run_id != stored.current:
@@ -79,11 +81,11 @@ def publish(
                 engine, name, number=number, action=action, run_id=run_id, replaced_run_id=stored.current
             )
 
-        # A history view is replaced only if it must be, since that waits for its readers.
-        complete = all(
-            public(name, suffix).base in objects for suffix in suffixes if suffix.endswith("_history")
-        )
-        if not complete or len(archives.objects) > len(stored.objects):
+        # Replacing a history view waits for its readers, so it is done only when it is needed. Without
+        # transactions that cannot be told, as a killed write may have made an archive and no view of it.
+        histories = (public(name, suffix).base for suffix in suffixes if suffix.endswith("_history"))
+        same_archives = engine.dialect.has_transactions and len(archives.objects) == len(stored.objects)
+        if not (same_archives and all(history in objects for history in histories)):
             _put_histories(archives, suffixes, results, [*earlier.values(), run])
         if "wide" in suffixes and earlier.get(stored.current, run)["layout"] != run["layout"]:
             # For the moment the view reads no table, so that it is not in the way as their columns change.
@@ -92,11 +94,18 @@ def publish(
         if "wide" in suffixes:
             _put_wide(engine, name, results, lambda each: engine.publisher.relation(public(name, each)))
         put_macros(engine, name, results, objects)
-        if keep_runs:
-            # Runs that were rolled back go first, so that there is a good one to go back to.
-            others = sorted((each for each in kept if each != run_id), key=lineage.standing.__contains__)
-            for each in others[: max(len(others) + 1 - keep_runs, 0)]:
-                archives.delete(each, earlier[each]["layout"])
+        for each in surplus:
+            archives.delete(each, earlier[each]["layout"])
+
+
+def _surplus(stored: Stored, run_id: str, keep_runs: int) -> list[str]:
+    """The runs to delete. Those that were rolled back go first, so that there is a good one to go back to."""
+    others = sorted(
+        (each for each in stored.kept if each != run_id), key=stored.lineage.standing.__contains__
+    )
+    # Without transactions, readers are on the last run until this write has ended.
+    in_use = None if stored.engine.dialect.has_transactions else stored.current
+    return [each for each in others[: max(len(others) + 1 - keep_runs, 0)] if each != in_use]
 
 
 def _claim(objects: Mapping[str, Existing], name: Name, results: Results) -> list[str]:
