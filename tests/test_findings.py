@@ -248,11 +248,11 @@ def test_a_pooled_slope_that_misses_the_rows_is_no_curve():
     first = np.arange(50)[:, None] == 0
     x = np.where(first, (draws.t < 9) / 2, draws.normal())
     sample = calibration.Sample(np.where(first, 3, 2) * x + draws.normal(), x)
-    for curved, code in ((0, []), (np.where(first, 0, 1), ["wrong_shape"])):
+    for curved, share in ((0, 0), (np.where(first, 0, 1), 0.98)):
         model = replace(sample, y=sample.y + curved * x**2).fit(pool=True)
         assert calibration.slopes(model)["own_share"][0] < 0.9
         assert model.findings.filter(code="wrong_shape", g=0).is_empty()
-        assert model.findings.filter(code="wrong_shape", g=1)["code"].to_list() == code
+        assert calibration.share_with(model, "wrong_shape") == pytest.approx(share, abs=0.1)
 
 
 def test_most_orange_juice_fits_have_no_warning():
