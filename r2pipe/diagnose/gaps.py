@@ -7,11 +7,11 @@ from polars import col
 from r2pipe.diagnose import added
 from r2pipe.diagnose.rule import ITS_TERM, Measures, Rule, added_terms_test, value
 from r2pipe.diagnose.wording import count, datum, number, percent, shown_values
-from r2pipe.estimate.arrays import Floats, Index
+from r2pipe.estimate.arrays import Floats, Index, placed
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.checks import numeric_variables
 from r2pipe.passes.evidence import Evidence
-from r2pipe.passes.followups import SideSums, one_side
+from r2pipe.passes.followups import SideSums, next_values, one_side
 
 # A code lies this far from the other values, in units of their range. Among few rows, gaps come by chance.
 MIN_GAP, CHANCE_GAP_ROWS = 0.5, 20
@@ -26,7 +26,7 @@ def measure(fitted: Fitted, evidence: Evidence) -> Measures:
     return {**_codes(fitted, evidence), **_clumps(fitted, evidence)}
 
 
-def _placed(values: Floats, at: tuple[Index, ...], shape: tuple[int, ...]) -> Floats:
+def _scattered(values: Floats, at: tuple[Index, ...], shape: tuple[int, ...]) -> Floats:
     placed = np.full(shape, np.nan)
     placed[at] = values
     return placed
@@ -44,13 +44,20 @@ def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
     positions = np.array(numeric_variables(design))
     low, high = evidence.totals.low[positions], evidence.totals.high[positions]
 
-    at_top = high - sums.next_high > sums.next_low - low
-    code, nearest = np.where(at_top, high, low), np.where(at_top, sums.next_high, sums.next_low)
+    # Two rows at the ends are one at each.
+    piled = (sums.n_at_ends > 2) & (sums.n_at_ends < fitted.solution.n) & (fitted.ss_res > 0)
+    if not (groups := np.flatnonzero(piled.any(axis=0))).size:
+        return {}
+    found = next_values(evidence.scanner.take(groups), fitted.take(groups), evidence.totals.take(groups))
+    next_low, next_high = placed(found, groups, fitted.size)
+
+    at_top = high - next_high > next_low - low
+    code, nearest = np.where(at_top, high, low), np.where(at_top, next_high, next_low)
     farthest = np.where(at_top, low, high)
     gap, shown = np.abs(code - nearest) / np.abs(nearest - farthest), shown_values(variables, code)
     whole = np.isclose(shown, np.round(shown), rtol=1e-12, atol=0)
-    # Two rows at the ends are one at each. Between the ends there must be several values, or it is a flag.
-    piled = (sums.n_at_ends > 2) & (sums.next_low < sums.next_high) & (fitted.ss_res > 0)
+    # Between the ends there must be several values, or the variable is a flag or a grade.
+    piled &= next_low < next_high
     # A term's zero means none of it, however far that is from the other values.
     piled[:-1] &= shown[:-1] != 0
     at = rows, groups = np.nonzero(piled & (gap > np.where(whole, MIN_GAP, MIN_FRACTIONAL_GAP)))
@@ -61,9 +68,9 @@ def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
     side = one_side(evidence.scanner.take(groups), some, positions[rows], cut, code[at] - cut)
     repeated = (side.n > 1) & (gap[at] > CHANCE_GAP_ROWS / (some.solution.n - side.n))
     measured = {
-        "code_gap": _placed(np.where(repeated, gap[at], np.nan), at, low.shape),
-        "code_rows": _placed(side.n, at, low.shape),
-        "code_share": _placed(_flag(some, side).gains[0] ** 2, at, low.shape),
+        "code_gap": _scattered(np.where(repeated, gap[at], np.nan), at, low.shape),
+        "code_rows": _scattered(side.n, at, low.shape),
+        "code_share": _scattered(_flag(some, side).gains[0] ** 2, at, low.shape),
         "code_value": shown,
         "code_nearest": shown_values(variables, nearest),
     }
@@ -97,11 +104,11 @@ def _clumps(fitted: Fitted, evidence: Evidence) -> Measures:
 
     slope_within, t_within = (each[terms, np.arange(terms.size)] for each in _flag(some, side).slopes())
     return {
-        "clump_between": _placed(np.where(apart, 1 - within, np.nan), at, low.shape),
-        "clump_ratio": _placed(slope_within / fitted.coefficients[1:][at], at, low.shape),
-        "clump_t": _placed(t_within, at, low.shape),
-        "clump_below": shown_values(fitted.design.numeric, _placed(side.outside_edge, at, low.shape)),
-        "clump_above": shown_values(fitted.design.numeric, _placed(side.inside_edge, at, low.shape)),
+        "clump_between": _scattered(np.where(apart, 1 - within, np.nan), at, low.shape),
+        "clump_ratio": _scattered(slope_within / fitted.coefficients[1:][at], at, low.shape),
+        "clump_t": _scattered(t_within, at, low.shape),
+        "clump_below": shown_values(fitted.design.numeric, _scattered(side.outside_edge, at, low.shape)),
+        "clump_above": shown_values(fitted.design.numeric, _scattered(side.inside_edge, at, low.shape)),
     }
 
 

@@ -31,7 +31,9 @@ BORROWED_SLOPE = Rule(
         "The group's own rows count for {} in the slope of {}, and by themselves they give {}.",
         percent(value),
         "term",
-        pl.format("{}, which is not clear", number(col("own_estimate"))).fill_null("no estimate"),
+        pl.when(col("own_estimate").is_null())
+        .then(pl.lit("no estimate"))
+        .otherwise(number(col("own_estimate")) + ", which is not clear"),
     ),
 )
 

@@ -10,12 +10,19 @@ from r2pipe.terms.design import Term
 
 
 def number(value: pl.Expr, digits: int = 3) -> pl.Expr:
-    return value.cast(pl.Float64).round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
+    """A NULL, as from an overflow, must not take the whole message with it."""
+    return (
+        value.cast(pl.Float64)
+        .round_sig_figs(digits)
+        .cast(pl.String)
+        .str.strip_suffix(".0")
+        .fill_null("undefined")
+    )
 
 
 def datum(value: pl.Expr) -> pl.Expr:
     """A value from the rows, with enough digits to search for it."""
-    return number(value, 7)
+    return number(value, 10)
 
 
 def count(value: pl.Expr) -> pl.Expr:

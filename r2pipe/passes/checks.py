@@ -50,9 +50,7 @@ class ResidualSums(CurveSums):
     sizes: Floats  # (3, groups)
     size_square: Floats
     plain_powers: Floats  # (4, groups)
-    n_at_ends: Floats  # (numeric variables, groups), as are the next two
-    next_low: Floats
-    next_high: Floats
+    n_at_ends: Floats  # (numeric variables, groups)
     smearing: Floats
 
 

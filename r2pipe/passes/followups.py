@@ -9,10 +9,11 @@ import numpy as np
 
 from r2pipe.estimate.arrays import Floats, Index
 from r2pipe.estimate.fitted import Fitted
-from r2pipe.passes.checks import CurveSums
-from r2pipe.passes.records import floats, read
+from r2pipe.passes.checks import CurveSums, numeric_variables
+from r2pipe.passes.records import floats, from_lists, read
 from r2pipe.passes.scanner import Leverages, Query, Scanner
 from r2pipe.passes.serial import term_scales
+from r2pipe.passes.totals import Totals
 
 # Two passes agree on a row's measures to far better than this share.
 SAME_ROW = 1 - 1e-7
@@ -42,6 +43,21 @@ def odd_rows(scanner: Scanner, fitted: Fitted, *, influence: Floats, share: Floa
     """The isolated rows, and the row that has this influence or this share of the residual."""
     query = OddRowsQuery(fitted.scale, fitted.base_leverage, influence * SAME_ROW, share * SAME_ROW)
     return read(OddRows, scanner.run(query, fitted.solution))
+
+
+@dataclass(frozen=True)
+class NextValuesQuery(Query):
+    template = "checks/next_values"
+    low: Floats
+    high: Floats
+    numeric: list[int]
+
+
+def next_values(scanner: Scanner, fitted: Fitted, totals: Totals) -> Floats:
+    """(2, numeric variables, groups): the second lowest value, and the second highest."""
+    k, numeric = fitted.n_terms + 1, numeric_variables(fitted.design)
+    found = scanner.per_group(NextValuesQuery(totals.low[:k], totals.high[:k], numeric), fitted.solution)
+    return np.stack([from_lists(found[name], len(numeric)) for name in ("next_low", "next_high")])
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,8 @@ SELECT
     [sum(size), sum(size * f), sum(size * f * f)] AS sizes,
     sum(size * size) AS size_square,
     {{ power_sums(4, "") }} AS plain_powers,
-    -- Are rows piled at an end of a variable's range, away from the next value?
+    -- Are rows piled at an end of a variable's range?
     [{{ each(numeric, "CAST(count(CASE WHEN z# = low_# OR z# = high_# THEN 1 END) AS DOUBLE)") }}] AS n_at_ends,
-    [{{ each(numeric, "min(nullif(z#, low_#))") }}] AS next_low,
-    [{{ each(numeric, "max(nullif(z#, high_#))") }}] AS next_high,
     {% endif %}
     {% if sandwich %}
     -- The middle of the sandwich estimator.
