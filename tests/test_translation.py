@@ -300,6 +300,12 @@ def test_text_functions_in_a_database_that_lacks_some_letters(postgres, encoding
     assert model.summary["n_obs"].item() == (rows["season"] == " Zürich").sum()
 
 
+def test_a_product_that_postgres_cannot_hold_fails_no_other_row(postgres):
+    Backend("postgres", postgres).create("t", pl.DataFrame({"id": [0, 1, 2], "a": [1e-200, 3.0, 1e200]}))
+    with connect(postgres, Resources()) as engine:
+        assert engine.query("SELECT try(a * a * a) AS p FROM t ORDER BY id")["p"].to_list() == [0, 27, None]
+
+
 def test_a_cast_keeps_every_digit_of_an_id(backend):
     ids = [1234567890123456781, 1234567890123456782, -9223372036854775807]
     backend.create("ids", pl.DataFrame({"id": [str(each) for each in ids]}))

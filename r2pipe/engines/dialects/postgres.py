@@ -57,8 +57,10 @@ _SPELLINGS = STANDARD | {
     # Numbers
     # atan2 tells 0 from -0.
     "divide": "CASE WHEN {1} = 0 THEN atan2({1}, -1) * {inf} * {0} ELSE {0} / {1} END",
-    "moderate": "CASE WHEN abs({0}) < 1e-150 THEN {0} * 0 "
-    "WHEN abs({0}) <= 1e150 OR abs({0}) >= {inf} THEN {0} END",
+    # A factor that cannot overflow or underflow: a tiny one is 0, and a huge one is NULL unless it is infinite.
+    # A CASE would repeat it four times, and so a nested product many times over.
+    "moderate": "({0} * (ARRAY[0, 1, NULL, 1])"
+    "[width_bucket(abs(CAST({0} AS {double})), ARRAY[0, 1e-150, 1e150, {inf}])])",
     "exp": "CASE WHEN {0} < -700 THEN 0 WHEN {0} > 709.78 THEN {0} * {inf} ELSE exp({0}) END",
     "pow": "CASE WHEN {0} = 0 AND {1} < 0 "
     "THEN CASE WHEN {1} - 2 * floor({1} / 2) = 1 THEN atan2({0}, -1) ELSE 1 END * {inf} "
