@@ -14,6 +14,9 @@ from r2pipe.templates import quote_text
 if TYPE_CHECKING:
     from r2pipe.engines.spark import SparkEngine
 
+# Spark caches a table's list of files, and another process may have added to these.
+_LOGS = ("r2pipe_runs", "r2pipe_publications")
+
 
 class SparkPublisher(Publisher):
     engine: "SparkEngine"
@@ -37,8 +40,8 @@ class SparkPublisher(Publisher):
         with self.engine.running("-- list tables"):
             listed = catalog.listTables(place) if catalog.databaseExists(place) else []
             stored = {table.name.lower(): table for table in listed if not table.isTemporary}
-            if "r2pipe_runs" in stored:  # Another process may have added a run.
-                catalog.refreshTable(self.native_relation(Name("r2pipe_runs", schema)))
+            for log in stored.keys() & _LOGS:
+                catalog.refreshTable(self.native_relation(Name(log, schema)))
         return {
             base: Existing(
                 "view" if table.tableType == "VIEW" and not _versions(base, stored) else "table",
