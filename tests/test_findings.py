@@ -77,8 +77,9 @@ def message(model, code):
     return model.findings.filter(code=code)["message"].item()
 
 
-def test_every_finding_is_the_same_on_every_engine(backend):
-    """One group for each fault that needs a second look, beside a second term."""
+@pytest.mark.parametrize("n_others", [1, 14])
+def test_every_finding_is_the_same_on_every_engine(backend, n_others):
+    """One group for each fault that needs a second look. With many terms, DuckDB's rows go through NumPy."""
     faults = [
         calibration.one_curved_trend,
         calibration.parabola,
@@ -90,12 +91,13 @@ def test_every_finding_is_the_same_on_every_engine(backend):
         calibration.late_change,
     ]
     draws = calibration.Draws(1, 100)
-    other, weight = draws.normal()[0], draws.uniform(1, 2)[0]
+    others = {f"x{j}": draws.normal()[0] for j in range(n_others)}
+    weight = draws.uniform(1, 2)[0]
     rows = pl.concat(
-        pl.DataFrame({"g": g, "t": draws.t, "x": sample.x[0], "other": other, "w": weight, "y": sample.y[0]})
+        pl.DataFrame({"g": g, "t": draws.t, "x": sample.x[0], **others, "w": weight, "y": sample.y[0]})
         for g, sample in enumerate(fault(draws) for fault in faults)
     )
-    arguments = {"y": "y", "x": ["x", "other"], "by": "g", "time": "t", "weight": "w"}
+    arguments = {"y": "y", "x": ["x", *others], "by": "g", "time": "t", "weight": "w"}
     model = backend.fit(rows, **arguments)
     for g, fault in enumerate(faults):
         assert model.findings.filter(g=g)["code"][0] in calibration.PLANTED[fault][1:]

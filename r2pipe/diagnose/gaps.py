@@ -58,8 +58,8 @@ def _codes(fitted: Fitted, evidence: Evidence) -> Measures:
     whole = np.isclose(shown, np.round(shown), rtol=1e-12, atol=0)
     # Between the ends there must be several values, or the variable is a flag or a grade.
     piled &= next_low < next_high
-    # A term's zero means none of it, however far that is from the other values.
-    piled[:-1] &= shown[:-1] != 0
+    # A term's 0 or 1 means none or all of it, however far that is from the other values.
+    piled[:-1] &= ~np.isin(shown[:-1], (0, 1))
     at = rows, groups = np.nonzero(piled & (gap > np.where(whole, MIN_GAP, MIN_FRACTIONAL_GAP)))
     if not groups.size:
         return {}

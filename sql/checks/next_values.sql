@@ -1,6 +1,6 @@
 -- In: the rows of groups with several rows at an end of a variable's range. Out: for each of the numeric
 -- variables, the values next to its two ends.
-{% include "fit/_coordinates.sql" %}
+{% include "fit/_deviations.sql" %}
 
 
 SELECT
