@@ -201,6 +201,7 @@ def test_the_stated_range_leaves_out_what_the_guard_does():
     model = r2pipe.fit(rows, "units", "price")
     high = math.floor(100 * rows["price"].sort()[-2]) / 100
     assert f"to {high:g}, which leaves out a wild value" in under(model, "It predicts only where")
+    assert "Each extra 1 of price" in explained(model)
 
 
 def test_changes_and_lags_are_spoken_of_as_such():

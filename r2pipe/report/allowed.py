@@ -26,7 +26,7 @@ def sentences(design: Design) -> list[Text]:
         start += len(labels)
     if design.absorb:
         texts.append(_levels(design.absorb.name, col("absorbed")))
-    if len(design.predictors) > 1:
+    if len(design.numeric) + len(design.categories) > 1:
         unusual = "Values that are each allowed are still refused if the group never had them together."
         texts.append([unusual])
     return [only_if(col("fit_status") == "ok", text) for text in texts]
@@ -78,7 +78,8 @@ def _inwards(term: Term, end: pl.Expr, width: pl.Expr, way: int) -> pl.Expr:
     # An end that is next to nothing beside the width is round-off, unless the term is its logarithm.
     own = decimals_for(end, 3).clip(None, 300 if term.form == "log" else decimals_for(width, 9))
     places = pl.max_horizontal(decimals_for(width, 3), own)
-    places = pl.min_horizontal(places, decimals_for(end, 15)).fill_null(0).clip(0, 300)
+    places = pl.min_horizontal(places, decimals_for(end, 15)).fill_null(0).clip(-300, 300)
+    places = pl.when(end.abs() < 1e15).then(places.clip(0)).otherwise(places)
     if (term.columns[0].kind if term.form == "log" else term.kind) == "integer":
         places = pl.lit(0.0)
     return written(rounded(10.0**places) / 10.0**places, places, commas=False)

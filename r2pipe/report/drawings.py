@@ -166,7 +166,7 @@ def _straight(rows: pl.DataFrame, fitted: pl.DataFrame, view: View) -> tuple[pl.
 def _curve(groups: Groups, fitted: pl.DataFrame, view: View, knots: int) -> pl.DataFrame:
     """The prediction and its interval along the fitted range, from the same query that scores new rows."""
     design, term = groups.design, groups.design.ranged[view.axis][1]
-    low, high = (fitted[column_of(term, end)].to_numpy() for end in ("min_value", "max_value"))
+    low, high = (fitted[column_of(term, end)].to_numpy() for end in ("low", "high"))
     # A logarithm bends most at its low end, so the knots lie closer there.
     spaced = np.geomspace if any(each.form == "log" for each in design.numeric) else np.linspace
     x = pl.Series("curve_x", spaced(low, high, knots).T.ravel(), pl.Float64)

@@ -57,7 +57,9 @@ class Curve:
 
 
 def curves(design: Design) -> list[Curve]:
-    plain = {term.columns[0]: term for _, term in design.ranged if term.form == "column"}
+    plain = {
+        term.columns[0]: term for role, term in design.ranged if term.form == "column" and role != "time"
+    }
     found = []
     for column in dict.fromkeys(column for term in main_terms(design) for column in term.columns):
         terms = [term for term in design.numeric if column in term.columns]
@@ -105,8 +107,8 @@ def _place(column: Term, place: str, *, stepping: bool = False) -> pl.Expr:
     """A round value in the group's range. A step up from it stays in the range too."""
     size = _plain_step(column, _span(column))
     grid = size if column.kind != "number" else size / 10
-    low = (of(column, "min_value") / grid).ceil()
-    high = ((of(column, "max_value") - size * stepping) / grid).floor()
+    low = (of(column, "low") / grid).ceil()
+    high = ((of(column, "high") - size * stepping) / grid).floor()
     return grid * {"low": low, "middle": ((low + high) / 2).floor(), "high": high}[place]
 
 
@@ -123,7 +125,7 @@ def _evaluated(terms: list[Term], wide: pl.DataFrame, values: dict[Term, pl.Expr
 
 
 def width(term: Term) -> pl.Expr:
-    return of(term, "max_value") - of(term, "min_value")
+    return of(term, "high") - of(term, "low")
 
 
 def _span(column: Term) -> pl.Expr:
@@ -192,7 +194,11 @@ class Outcome:
         return [precise(size.abs(), spread, digits), unit]
 
     def _way(self, size: pl.Expr) -> pl.Expr:
-        return either(size >= 0, *(("higher", "lower") if self._in_changes else ("more", "less")))
+        if self._in_changes:
+            return either(size >= 0, "higher", "lower")
+        return either(
+            size >= 0, *(("later", "earlier") if self.design.outcome.kind in TEMPORAL else ("more", "less"))
+        )
 
     def bare(self, change: pl.Expr, spread: pl.Expr | None = None) -> Text:
         """As in "17% less"."""
@@ -239,7 +245,9 @@ def of_term(design: Design, term: Term) -> Text:
     if any(not (term.shift or other.shift) for other in related):
         ending = ", but other terms move with it, so read them together"
     else:
-        ending = ", at the same values of the other terms" * (len(design.predictors) > 1)
+        ending = ", at the same values of the other terms" * (
+            len(design.numeric) + len(design.categories) > 1
+        )
     return say("{} goes with {}{}{}.", subject, change, _within(design), ending)
 
 

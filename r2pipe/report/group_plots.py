@@ -13,7 +13,7 @@ from r2pipe.terms.design import Design
 # With more points than this, they are drawn smaller.
 CROWD = 200
 _VIEWS = {
-    "curve": ("The fit", "The line and its prediction band end where the fitted rows do."),
+    "curve": ("The fit", "The line and its prediction band end where the fitted range does."),
     "adjusted": ("The fit", "Each row is adjusted to the group's usual values of everything else."),
     "fitted": ("Actual against fitted", "A row on the line is fitted exactly."),
 }

@@ -108,9 +108,17 @@ class Groups:
         for table, terms in tables:
             others += [_of_term(table, term) for term in dict.fromkeys(terms)]
         wide = wide.hstack([column for other in others for column in _aligned(other, wide)])
+        # Unlike min_value and max_value, these leave out a term's stray values.
+        ends = {
+            column_of(term, end): pl.lit(results.scoring[end]).list.get(i)
+            for i, (role, term) in enumerate(design.ranged)
+            if role != "time"
+            for end in ("low", "high")
+        }
         verdicts = [of(term, "verdict") for term in judged_terms(design)]
         return wide.with_columns(
             results.scoring["seen"],
+            **ends,
             verdict=pl.when(col("fit_status") != "ok")
             .then(pl.lit("not fitted"))
             .when(pl.any_horizontal(verdict == "suspect" for verdict in verdicts))

@@ -48,11 +48,11 @@ def sentences(groups: Groups) -> list[Sentence]:
         ALLOWED: allowed.sentences(design),
         method.NOT_SUPPORTED: [[text] for text in method.not_supported(design)],
         method.HOW: [
-            *([text] for text in method.settings(design)),
+            *(say("{}", text) for text in method.settings(design)),
             [method.errors(design)],
             [method.FORMAT_1],
         ],
-        method.NOT_RUN: [*([text] for text in method.not_run(design)), *_not_run_here(design)],
+        method.NOT_RUN: [*(say("{}", text) for text in method.not_run(design)), *_not_run_here(design)],
     }
     return [
         *(Sentence(VERDICT, text) for text in _verdict(design)),
@@ -95,7 +95,7 @@ def _effects(design: Design) -> list[Sentence]:
             [
                 either(
                     (of(term, "verdict") == "unclear") & one_sided,
-                    " Among so many groups, that can be chance.",
+                    " That is not far enough from zero to rule out chance.",
                 )
             ],
         )
