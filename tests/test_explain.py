@@ -25,7 +25,7 @@ def under(model, heading, *group):
 
 
 def test_what_is_and_is_not_supported(catchow):
-    model = r2pipe.fit(catchow.origin.source, "orders", "spend", se="classical")
+    model = r2pipe.fit(catchow.origin.source, "orders", "spend", se="classical", time=False)
     supported = under(model, "What the fit supports")
     assert supported == "- Each extra 100 of spend goes with 5.4 more orders (95% interval 3.9 to 6.9 more)."
     text = explained(model)
@@ -34,7 +34,8 @@ def test_what_is_and_is_not_supported(catchow):
     assert "spend is from 200 to 700." in text
     assert "That spend causes orders" in text
     assert "Errors are classical" in text
-    assert "Shared trends and autocorrelation: give time" in text
+    assert "autocorrelation: give time" not in text
+    assert "Shared trends and autocorrelation: give time" in explained(r2pipe.fit(sales(1), "units", "price"))
 
 
 def test_percentages_for_logs():
@@ -155,10 +156,6 @@ def test_the_settings_are_named():
         text = under(model, "How it was fitted", *group)
         assert "Only rows where price < 8.5. - Rows are weighted by w. - The time is day, detected" in text
         assert "Errors are HC3" in text
-    assert (
-        "give time"
-        not in explained(r2pipe.fit(rows, "units", "price", time=False)).partition("The holdout")[0]
-    )
 
 
 def test_verdicts_are_counted_and_the_naive_forecast_leads():

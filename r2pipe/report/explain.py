@@ -56,7 +56,7 @@ def of_one(groups: Groups, position: int) -> Sections:
     sentences = one_group.sentences(groups)
     headings = row.select(joined([each.heading]).alias(str(i)) for i, each in enumerate(sentences)).row(0)
     texts = row.select(joined(each.text).alias(str(i)) for i, each in enumerate(sentences)).row(0)
-    sections: Sections = {heading: [] for heading in one_group.HEADINGS}
+    sections: Sections = {heading: [] for place in one_group.HEADINGS.values() for heading in place}
     for heading, text in zip(headings, texts, strict=True):
         if heading and text:
             sections[heading].append(text)

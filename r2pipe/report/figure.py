@@ -27,8 +27,8 @@ def figure_for(results: Results, group: Any) -> Figure:
     panels += packing.filled_from(group_plots.of_estimates(groups, cells.coefficients(groups)), row)
     panels = [panel for panel in panels if panel["needs"] is not None]
 
-    across = max(min(len(panels), PANELS_PER_ROW), 1)
-    down = max(math.ceil(len(panels) / across), 1)
+    down = max(math.ceil(len(panels) / PANELS_PER_ROW), 1)
+    across = max(math.ceil(len(panels) / down), 1)
     figure = make_subplots(down, across, subplot_titles=[plain(panel["title"]) for panel in panels])
     for i, panel in enumerate(panels):
         place = {"row": i // across + 1, "col": i % across + 1}

@@ -23,10 +23,15 @@ QUALITY, POOLING, WINDOWS, CHANGES = (
     "Since the run before",
 )
 ALLOWED = "It predicts only where"
-HEADINGS = (
-    VERDICT, *EFFECTS.values(), FINDINGS, QUALITY, POOLING, WINDOWS, CHANGES, ALLOWED,
-    method.NOT_SUPPORTED, method.HOW, method.NOT_RUN,
-)  # fmt: skip
+# In the order of `explain`, by where the page puts them.
+HEADINGS = {
+    "verdict": [VERDICT],
+    "effects": list(EFFECTS.values()),
+    "findings": [FINDINGS],
+    "quality": [QUALITY],
+    "allowed": [ALLOWED],
+    "rest": [POOLING, WINDOWS, CHANGES, method.NOT_SUPPORTED, method.HOW, method.NOT_RUN],
+}
 
 FITTED = col("fit_status") == "ok"
 

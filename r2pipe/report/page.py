@@ -99,9 +99,7 @@ def _frame(
         "n_dropped": wide["n_dropped"].sum(),
         "sections": overview.sections(groups) if many else {},
         "answers": overview.ANSWERS,
-        "verdicts": {
-            name: verdicts[name] for name in ("clear", "unclear", "suspect", "not fitted") if name in verdicts
-        },
+        "verdicts": dict.fromkeys(("clear", "unclear", "suspect"), 0) | verdicts,
         "statuses": statuses,
         "no_findings": one_group.no_findings(design),
         "tested": wide["holdout_vs_naive"].count() > 0,

@@ -61,7 +61,7 @@ def axis(label: str, term: Term | None = None, **more: Any) -> Json:
         "fixedrange": True,
         "exponentformat": "SI",
         "minexponent": 5,
-        "nticks": 4 if dated else 7,
+        "nticks": 4 if dated else 6,
         "tickangle": 0,
     } | more
 

@@ -7,7 +7,8 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-const badge = (verdict) => make("span", { className: `badge ${verdict.replace(" ", "-")}` }, verdict);
+const toneOf = (verdict) => verdict.replace(" ", "-");
+const badge = (verdict) => make("span", { className: `badge ${toneOf(verdict)}` }, verdict);
 
 /** A NULL key and an empty key get marks that no text can imitate. */
 function keyText(key) {

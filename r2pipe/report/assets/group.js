@@ -61,23 +61,25 @@ function coefficientTable({ coefficients }) {
   return make("div", { className: "scroll", tabIndex: 0, role: "region", ariaLabel: "Coefficients" }, table);
 }
 
+function fitOf(group) {
+  const under = (place) => wordsUnder(group, data.headings[place]);
+  // The main plot is the fit, or for a group without one, its first estimate.
+  const [fit, ...ofRows] = group.drawing.panels;
+  const [main, ...others] = fit?.needs ? [fit, ...ofRows, ...group.panels] : [...group.panels, ...ofRows];
+  const left = make("div", {}, under("effects"), findingsOf(group, data.headings.findings), under("quality"));
+  const right = make("div", {}, figures([main]), make("p", { className: "quiet" }, group.drawing.note), under("allowed"));
+  return [
+    make("div", { className: "summary" }, left, right),
+    coefficientTable(group),
+    make("div", { className: "plots" }, figures(others)),
+    make("div", { className: "words" }, under("rest")),
+  ];
+}
+
 function showGroup(group) {
-  const [verdict, ...headings] = data.headings;
-  const split = headings.indexOf("Findings");
-  const parts = [make("p", { className: `answer ${group.listing.verdict.replace(" ", "-")}` }, sentencesUnder(group, verdict))];
-  if (group.listing.status === "ok") {
-    const [first, ...others] = group.drawing.panels;
-    parts.push(
-      make("div", { className: "summary" },
-        make("div", {}, wordsUnder(group, headings.slice(0, split)), findingsOf(group, headings[split])),
-        make("div", {}, figures([first?.needs ? first : group.panels[0]]), make("p", { className: "quiet" }, group.drawing.note)),
-      ),
-      coefficientTable(group),
-      make("div", { className: "plots" }, figures([...others, ...group.panels.slice(first?.needs ? 0 : 1)])),
-      make("div", { className: "words" }, wordsUnder(group, headings.slice(split + 1))),
-    );
-  }
+  const { verdict, status } = group.listing;
+  const answer = make("p", { className: `answer ${toneOf(verdict)}` }, sentencesUnder(group, ...data.headings.verdict));
   discardPlots(byId("group"));
-  byId("group").replaceChildren(...parts.filter(Boolean));
+  byId("group").replaceChildren(answer, ...(status === "ok" ? fitOf(group) : []));
   byId("group").scrollTop = 0;
 }
