@@ -4,12 +4,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from helpers import Backend, close, need, sales
 from polars.testing import assert_frame_equal
 
 import r2pipe
+from r2pipe.guard.query import MOST_UNPACKED_TERMS
 
 
 @pytest.fixture
@@ -120,3 +122,14 @@ def test_long_numeric_ids_are_told_apart(server):
         server.query("SELECT (input_row).x, pred_status FROM m_predict(NULL::t)"),
     ):
         assert scored.sort("x")["pred_status"].to_list() == ["unknown_group", "ok"] * 10
+
+
+@pytest.mark.parametrize("terms", [MOST_UNPACKED_TERMS, 100])
+def test_the_widest_models_fit_in_a_function(server, terms):
+    rows = pl.DataFrame(np.random.default_rng(0).uniform(1, 2, (200, terms + 1)))
+    y, *x = rows.columns
+    model = r2pipe.fit(rows, y, [f"ln({name})" for name in x], margin="5%", se="classical", diagnostics=False)
+    model.write(server.connection, "m")
+    server.create("t", rows[:3])
+    scored = server.query("SELECT residual FROM m_residuals(NULL::t)")
+    close(scored["residual"].sort(), model.residuals(rows[:3])["residual"].sort())

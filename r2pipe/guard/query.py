@@ -21,8 +21,9 @@ from r2pipe.spec import Mode
 from r2pipe.templates import quote_name, quote_text, render
 from r2pipe.terms.design import Column, Design, Term
 
-# With more terms than this, a group's lists stay lists; see sql/score/lists.sql.
-MOST_UNPACKED_TERMS = 30
+# With more terms than this, a group's lists stay lists; see sql/score/lists.sql. At 30, the whole guard
+# would pass PostgreSQL's limit on columns.
+MOST_UNPACKED_TERMS = 20
 # Each kind of float, as any engine spells it, and the largest whole number that no other rounds to.
 _FLOATS = {"FLOAT": ("float|real", 2**24 - 1), "DOUBLE": ("double.*", 2**53 - 1)}
 _EXACT_TYPES = f"{TYPE_PATTERNS['integer']}|decimal.*|numeric.*"
