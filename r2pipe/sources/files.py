@@ -8,9 +8,12 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from pydantic import ByteSize, TypeAdapter
+
 from r2pipe import progress, scratch
 from r2pipe.columns import Needs, Use
 from r2pipe.engines.base import BATCH_ROWS, Engine
+from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.errors import DataError, EngineError, UsageError, suggest
 from r2pipe.origin import file_kind
 from r2pipe.reading import Reading
@@ -21,9 +24,11 @@ from r2pipe.sources.text import Row, TextTable
 from r2pipe.sources.typed import TextFiles
 from r2pipe.sources.workbook import read_workbook
 
+BYTES_PER_COLUMN = 1 << 20
+
 
 def open_files(
-    engine: Engine, pattern: str, needs: Needs, reading: Reading, *, dates: bool, tolerant: bool
+    engine: DuckDBEngine, pattern: str, needs: Needs, reading: Reading, *, dates: bool, tolerant: bool
 ) -> Rows:
     label = "standard input" if pattern == "-" else f'"{pattern}"'
     paths = _expand(pattern)
@@ -48,8 +53,16 @@ def open_files(
             else objects.get(path) or delimited.read(path, labels[path], folder / str(i))
             for i, path in enumerate(paths)
         ]
+        _make_room(engine, max(len(table.header) for table in tables))
         table = TextFiles(engine, tables, reading, label).typed(dates=dates, tolerant=tolerant)
     return replace(Rows.of(engine, table, label), from_text=True)
+
+
+def _make_room(engine: DuckDBEngine, columns: int) -> None:
+    """Rows can spill to disk, but each column's buffers cannot. A limit too low for those is raised."""
+    limit = engine.resources.memory_limit
+    if limit and (needed := columns * BYTES_PER_COLUMN) > TypeAdapter(ByteSize).validate_python(limit):
+        engine.set_until_closed("memory_limit", f"{needed}B", "GLOBAL")
 
 
 def _expand(pattern: str) -> list[str]:

@@ -7,6 +7,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from r2pipe.columns import fold
@@ -91,6 +92,14 @@ class UnsettledError(Exception):
     """The first rows leave a question open, which the later rows may answer."""
 
 
+def alike(columns: Iterable[TextColumn], *attributes: str) -> list[list[TextColumn]]:
+    """The columns, in lists that agree on these attributes."""
+    kinds = defaultdict(list)
+    for column in columns:
+        kinds[attrgetter(*attributes)(column)].append(column)
+    return list(kinds.values())
+
+
 def render_cells(template: str, reading: Reading, **context: Any) -> str:
     """A query of sql/read, with what its macros need to tidy a cell."""
     patterns = {"padding": PADDING, "hard_space": HARD_SPACE, "quoted_formula": QUOTED_FORMULA}
@@ -145,14 +154,12 @@ class FormatChooser:
         }
 
     def _ask(self, query: str, columns: Iterable[TextColumn], **context: Any) -> list[tuple[TextColumn, Any]]:
-        alike: dict[object, dict[int, TextColumn]] = defaultdict(dict)
-        for column in columns:
-            alike[column.markers, column.keeps_spaces][column.position] = column
+        at = {column.position: column for column in columns}
         return [
-            (each[position], answer)
-            for each in alike.values()
+            (at[position], answer)
+            for kind in alike(at.values(), "markers", "keeps_spaces")
             for position, *answer in self.engine.query(
-                render_cells(query, self.reading, columns=list(each.values()), **context)
+                render_cells(query, self.reading, columns=kind, **context)
             ).iter_rows()
         ]
 

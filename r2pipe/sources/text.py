@@ -12,7 +12,8 @@ from r2pipe.columns import Use
 # When bad values are tolerated they become NULL, and this column says what they were.
 UNREAD = "r2pipe_unread"
 # What a cell loses at its ends, and the spaces that become plain ones inside it.
-PADDING = r"^[\s\p{Z}\x{200B}\x{FEFF}]+|[\s\p{Z}\x{200B}\x{FEFF}]+$"
+_SPACES = r"[\s\x{A0}\x{2000}-\x{200B}\x{202F}\x{3000}\x{FEFF}]+"
+PADDING = f"^{_SPACES}|{_SPACES}$"
 HARD_SPACE = r"[\x{A0}\x{202F}]"
 # Text that is worth trying as dates starts with values like this, within so many rows.
 DATE_LIKE = (

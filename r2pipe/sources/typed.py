@@ -14,7 +14,7 @@ from r2pipe.columns import NUMERIC, fold, kind_of
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError, EngineError, UsageError
 from r2pipe.reading import Reading
-from r2pipe.sources.formats import FormatChooser, TextColumn, UnsettledError, render_cells
+from r2pipe.sources.formats import FormatChooser, TextColumn, UnsettledError, alike, render_cells
 from r2pipe.sources.text import UNREAD, TextTable
 from r2pipe.sources.totals import Totals
 from r2pipe.templates import quote_name, render
@@ -98,28 +98,29 @@ class TextFiles:
         """Every file's rows, with the file's number. The reader parses the columns known to be plain."""
         selects, done = [], 0
         for _, run in groupby(self.files, key=lambda file: (file.template, file.options, file.header)):
-            alike = list(run)
-            known = {key: position for position, key in enumerate(_names(alike[0]))}
+            files = list(run)
+            known = {key: position for position, key in enumerate(_names(files[0]))}
             at = {column: known.get(fold(column.name)) for column in columns}
             cells = (
                 f"{'NULL::VARCHAR' if at[each] is None else f't{at[each]}'} AS v{each.position}"
                 for each in at
             )
             relation = render(
-                alike[0].template,
-                paths=[glob.escape(file.path) for file in alike],
+                files[0].template,
+                paths=[glob.escape(file.path) for file in files],
                 doubles={at[column] for column in columns if column.format == "plain"},
-                **alike[0].options,
+                **files[0].options,
             )
             selects.append(f"SELECT file_index + {done} AS file, {', '.join(cells)} FROM {relation}")
-            done += len(alike)
+            done += len(files)
         return f"({' UNION ALL '.join(selects)})"
 
     def _converted(self, text: str, columns: Sequence[TextColumn]) -> str:
         engine = self.engine
-        table = engine.materialize(
-            render_cells("convert", self.reading, columns=columns, text=text, unread=UNREAD)
-        )
+        kinds = alike(columns, "format", "currency", "markers", "keeps_spaces", "is_category", "has_misfits")
+        places = {column: (i, j) for i, kind in enumerate(kinds) for j, column in enumerate(kind, start=1)}
+        context = {"columns": columns, "kinds": kinds, "places": places, "text": text, "unread": UNREAD}
+        table = engine.materialize(render_cells("convert", self.reading, **context))
         for name in (quote_name(column.name) for column in columns if column.may_have_time):
             if engine.query(f"SELECT 1 FROM {table} WHERE {name} <> CAST({name} AS DATE) LIMIT 1").is_empty():
                 engine.execute(f"ALTER TABLE {table} ALTER {name} TYPE DATE")

@@ -4,7 +4,7 @@
 {#- Without padding or hard spaces, with accents composed, and NULL if it is one of the file's own markers. -#}
 {% macro tidied(raw) %}
 {% set v %}
-CASE WHEN strlen({{ raw }}) = length({{ raw }}) AND {{ raw }} >= '!' AND right({{ raw }}, 1) >= '!' THEN {{ raw }}
+CASE WHEN strlen({{ raw }}) = length({{ raw }}) AND {{ raw }} >= '!' AND NOT suffix({{ raw }}, ' ') AND NOT suffix({{ raw }}, chr(9)) THEN {{ raw }}
     ELSE nullif(nfc_normalize(regexp_replace(regexp_replace({{ raw }}, '{{ padding }}', '', 'g'), '{{ hard_space }}', ' ', 'g')), '') END
 {%- endset %}
 {{ "CASE WHEN %s NOT IN (%s) THEN %s END" % (v, missing | map("text") | join(", "), v) if missing else v }}
@@ -41,8 +41,8 @@ CASE WHEN NOT list_contains(
     SELECT * FROM (
         SELECT position, {{ cell("raw", columns[0]) }} AS v
         FROM (
-            SELECT unnest([{{ columns | join(", ", "position") }}]) AS position, unnest([v{{ columns | join(", v", "position") }}]) AS raw
-            FROM {{ text }}
+            SELECT unnest([{{ columns | join(", ", "position") }}]) AS position, unnest(cells) AS raw
+            FROM (SELECT [v{{ columns | join(", v", "position") }}] AS cells FROM {{ text }})
         )
         OFFSET 0
     )
