@@ -1,5 +1,5 @@
 -- In: the rows that have a time. Out: the first time of each block of consecutive times in each group.
--- T distinct times make ⌊0.4·T^⅔⌋ + 1 blocks, at least 5 and at most 16: longer blocks allow for errors that
+-- T distinct times make ⌊0.4·T^⅔⌋ + 1 blocks, at least 5 and at most 12: longer blocks allow for errors that
 -- last longer, and more of them give a narrower interval.
 {% include "fit/_deviations.sql" %},
 
@@ -10,7 +10,7 @@ sizes AS (
         gid,
         max(t) AS last_time,
         CAST(count(*) AS DOUBLE) AS n_times,
-        least(count(*), 16, greatest(5, floor(0.4 * exp(ln(CAST(count(*) AS DOUBLE)) / 1.5) + 1.000000001))) AS n_blocks
+        least(count(*), 12, greatest(5, floor(0.4 * exp(ln(CAST(count(*) AS DOUBLE)) / 1.5) + 1.000000001))) AS n_blocks
     FROM times
     GROUP BY gid
 ),
