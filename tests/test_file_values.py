@@ -371,3 +371,8 @@ def test_queries_do_not_grow_with_columns_or_files(save, tmp_path, caplog):
 
     cells = {"n": 1, "x": 1.5, "s": "a"}
     assert queries("small", 2, 1) == queries("large", 40, 30) > (0, 0)
+
+
+def test_a_wide_file_fits_in_a_memory_limit_that_its_columns_alone_exceed(save):
+    path = save(ROWS.join(pd.DataFrame(np.ones((30, 600)), columns=[f"c{i}" for i in range(600)])))
+    assert_as_expected(r2pipe.fit(path, "y", "x", memory_limit="50MB").summary)

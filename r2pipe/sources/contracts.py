@@ -63,7 +63,7 @@ def with_contract(needs: Needs, schema: pa.DataFrameSchema) -> Needs:
 
 def _use(dtype: Any, needed: Use | None) -> Use:
     if dtype is None:
-        return "value" if needed in (None, "spare", "unmentioned") else needed  # type: ignore[return-value]
+        return "value" if needed in (None, "spare", "unmentioned") else needed
     if dtype.is_integer():
         return "count"
     if dtype.is_numeric():

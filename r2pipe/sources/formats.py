@@ -224,7 +224,7 @@ class FormatChooser:
 
     def _fitting(self, steps: dict[TextColumn, list[list[str]]]) -> dict[TextColumn, list[str]]:
         """For each column, the formats that read all of it in the first step that has any."""
-        fitting = {}
+        fitting: dict[TextColumn, list[str]] = {}
         while steps := {column: left for column, left in steps.items() if left and column not in fitting}:
             next_step = {column: left.pop(0) for column, left in steps.items()}
             for name in dict.fromkeys(name for step in next_step.values() for name in step):

@@ -141,7 +141,7 @@ def open_stream(engine: DuckDBEngine, source: Any, choose: Choose, *, dates: boo
 
     enums: dict[str, pl.DataType] = {}
     if isinstance(source, duckdb.DuckDBPyRelation):
-        types = dict(zip(source.columns, source.types, strict=True))
+        types: dict[str, Any] = dict(zip(source.columns, source.types, strict=True))
         enums = {name: pl.Enum(each.children[0][1]) for name, each in types.items() if each.id == "enum"}
         with engine.running("-- the caller's relation"):
             source = source.project(kept(types, source.columns)).to_arrow_reader()

@@ -65,7 +65,7 @@ class Totals:
         return stop
 
     def _is_marked(self, rows: slice | int) -> NDArray[np.bool_]:
-        return self._labelled[rows] | self._gapped[rows]  # type: ignore[no-any-return]
+        return self._labelled[rows] | self._gapped[rows]
 
     def _level_of(self, row: int) -> int | None:
         marked, data = self._is_marked(row), self._above[row] - self._left_out
