@@ -129,6 +129,12 @@ def test_a_term_that_could_be_dates_is_a_question(fit, save):
     assert fit(save(COMPACT), types={"x": "number"}, show="ranges")["max_value"][0] == 20250108
 
 
+def test_serial_numbers_named_like_dates_get_a_warning(save, caplog):
+    path = save("week,income\n45636,45636\n45643,51000\n")
+    assert read(path, {"week": "quantity", "income": "quantity"}).row(0) == (45636, 45636)
+    assert [re.findall("types=.*}", message) for message in caplog.messages] == [['types={"week": "date"}']]
+
+
 def test_the_same_question_for_a_frame():
     with pytest.raises(r2pipe.DataError, match='"x" is ambiguous'):
         r2pipe.fit(COMPACT, "y", "x")
@@ -205,6 +211,7 @@ def test_the_na_of_an_r_export_is_no_level(quoting, fit, save):
         ("4 6 NA", {}, [4, 6, None]),
         ("None Some #N/A", {}, ["None", "Some", None]),
         ('"US" NA "NA"', {}, ["US", None, "NA"]),
+        ('"male" "female" "NA"', {}, ["male", "female", None]),
         ("MALE FEMALE NA", {"missing": "NA"}, ["MALE", "FEMALE", None]),
         ("EMEA APAC NA", {"types": {"g": "text"}}, ["EMEA", "APAC", "NA"]),
     ],

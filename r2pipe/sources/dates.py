@@ -6,7 +6,8 @@ from dataclasses import replace
 from r2pipe.columns import TEMPORAL, Use, fold, kind_of
 from r2pipe.errors import UsageError
 from r2pipe.reading import Reading
-from r2pipe.sources.formats import FormatChooser, TextColumn, render_cells
+from r2pipe.sources.cells import TextColumn, render_cells
+from r2pipe.sources.formats import FormatChooser
 from r2pipe.sources.rows import Rows
 from r2pipe.templates import quote_name
 

@@ -4,19 +4,18 @@ Each query asks one question of many columns, so their number does not grow with
 """
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from r2pipe.columns import fold
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError
-from r2pipe.formulas import QUOTED_FORMULA
 from r2pipe.reading import Reading
-from r2pipe.sources.text import DATE_LIKE, GLANCE_ROWS, HARD_SPACE, PADDING, TextTable
-from r2pipe.templates import render
+from r2pipe.sources.cells import Found, TextColumn, alike, render_cells
+from r2pipe.sources.text import DATE_LIKE, GLANCE_ROWS, TextTable
 
 log = logging.getLogger("r2pipe")
 
@@ -49,61 +48,11 @@ _STEPS: dict[str, Sequence[tuple[str, ...]]] = {
 _LENIENT = ("key", "category", "spare", "unmentioned", "possible_date")
 # These uses leave it open whether a column holds quantities or labels.
 _OPEN = ("value", "untraced", "unmentioned")
-
-
-class Found(NamedTuple):
-    """The values of a column that pass a test, among those that are not missing."""
-
-    rows: int
-    share: float
-    example: str
-
-
-@dataclass(eq=False)
-class TextColumn:
-    """The column `v<position>` of a table of text. `use` is a Use, or a date format."""
-
-    position: int
-    name: str
-    use: str
-    # Whether values that fit no format are allowed, and whether there are any.
-    tolerant: bool = False
-    has_misfits: bool = False
-    format: str = "text"
-    currency: str = ""
-    # Which spellings mean a missing value: see is_missing in sql/read/formats.sql.
-    markers: Literal["none", "machine", "doubtful", "all"] = "none"
-    misfits: dict[str, Found] = field(default_factory=dict)
-
-    @property
-    def keeps_spaces(self) -> bool:
-        return self.use in ("spare", "verbatim")
-
-    @property
-    def is_category(self) -> bool:
-        return self.use in ("category", "text_category")
-
-    @property
-    def may_have_time(self) -> bool:
-        return self.format in ("spelled", "dmy", "mdy", "serial") or "%" in self.format
+_DATE_NAMES = r"(\b|_)(date|datum|day|week|month)$|^date"
 
 
 class UnsettledError(Exception):
     """The first rows leave a question open, which the later rows may answer."""
-
-
-def alike(columns: Iterable[TextColumn], *attributes: str) -> list[list[TextColumn]]:
-    """The columns, in lists that agree on these attributes."""
-    kinds = defaultdict(list)
-    for column in columns:
-        kinds[attrgetter(*attributes)(column)].append(column)
-    return list(kinds.values())
-
-
-def render_cells(template: str, reading: Reading, **context: Any) -> str:
-    """A query of sql/read, with what its macros need to tidy a cell."""
-    patterns = {"padding": PADDING, "hard_space": HARD_SPACE, "quoted_formula": QUOTED_FORMULA}
-    return render(f"read/{template}", missing=reading.missing, **patterns, **context)
 
 
 @dataclass(frozen=True)
@@ -135,7 +84,7 @@ class FormatChooser:
         for rivals, undecided in rivalled.items():
             self._settle(undecided, rivals)
         self._check_numbers([column for column in columns if column.format in _DECIMALS])
-        self._refuse_compact_dates([column for column in columns if column.use == "quantity"])
+        self._question_numbered_dates([column for column in columns if column.use == "quantity"])
 
     def date_like(self, columns: Sequence[TextColumn]) -> list[TextColumn]:
         """The columns whose first values could be dates, to judge by their shape alone."""
@@ -173,9 +122,8 @@ class FormatChooser:
             column.markers = "machine"
         no_codes = self._find(categories, "is_no_country_code")
         words = self._find(no_codes, "is_no_acronym")
-        told_by_quotes = self.files and all(file.options.get("quotes_text") for file in self.files)
         for column in categories:
-            if told_by_quotes or column not in no_codes:
+            if column not in no_codes:
                 column.markers = "none"
             elif column not in words:
                 column.markers = "doubtful"
@@ -308,7 +256,8 @@ class FormatChooser:
             raise DataError(f'{self.label}: "{column.name}" {problem}')
         column.format = "text"
 
-    def _refuse_compact_dates(self, columns: Sequence[TextColumn]) -> None:
+    def _question_numbered_dates(self, columns: Sequence[TextColumn]) -> None:
+        """YYYYMMDD as a number gives a wrong slope. Excel's count of days only moves the intercept."""
         numbers = [column for column in columns if column.format in ("integer", "plain", "point")]
         for column, found in self._find(numbers, "is_compact_date").items():
             if found.share == 1:
@@ -316,6 +265,14 @@ class FormatChooser:
                     f'{self.label}: "{column.name}" is ambiguous. Every value could be a date, as '
                     f'{found.example} could. Give types={{"{column.name}": "date"}} or "number" (--type).'
                 )
+        named = [column for column in numbers if re.search(_DATE_NAMES, column.name, re.IGNORECASE)]
+        for column in set(named).difference(self._find(named, "is_misfit", "serial")):
+            log.warning(
+                '%s: "%s" is read as numbers. If they are Excel\'s dates, give types={"%s": "date"} (--type).',
+                self.label,
+                column.name,
+                column.name,
+            )
 
     def _place(self, column: TextColumn, value: str) -> tuple[str, str]:
         """Where a value first is, and any advice about the end of the table."""

@@ -14,7 +14,8 @@ from r2pipe.columns import NUMERIC, fold, kind_of
 from r2pipe.engines.base import Engine
 from r2pipe.errors import DataError, EngineError, UsageError
 from r2pipe.reading import Reading
-from r2pipe.sources.formats import FormatChooser, TextColumn, UnsettledError, alike, render_cells
+from r2pipe.sources.cells import TextColumn, alike, render_cells
+from r2pipe.sources.formats import FormatChooser, UnsettledError
 from r2pipe.sources.text import UNREAD, TextTable
 from r2pipe.sources.totals import Totals
 from r2pipe.templates import quote_name, render
@@ -61,9 +62,8 @@ class TextFiles:
                 # The first rows nearly always tell the formats, and then the file is read only once.
                 with suppress(DataError, EngineError, UnsettledError):
                     self._chooser(tables, whole=False).choose(columns)
-                    if not self._may_hold_totals(
-                        table := self._converted(self._stacked(columns), columns), used
-                    ):
+                    table = self._converted(self._stacked(columns), columns)
+                    if not self._may_hold_totals(table, used):
                         return table
                 judged = [column for column in used if column.use not in _LABELS]
             read = [replace(column, format="text") for column in dict.fromkeys([*columns, *judged])]
