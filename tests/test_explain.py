@@ -52,8 +52,8 @@ def test_percentages_for_logs():
 
 def test_many_groups_or_one():
     model = r2pipe.fit(sales(9)[:-38], "units", "price", by="store", diagnostics=False)
-    assert "8 of 9 groups fitted; 1 too_few_rows" in explained(model)
-    assert "Not checked: 8 of 9 groups have a clear effect" in explained(model)
+    assert "8 of 9 groups fitted; too few rows in 1." in explained(model)
+    assert "Not checked. 8 of 9 groups have a clear effect" in explained(model)
     assert "median of only 8 of 9 groups" in explained(model)
     assert under(model, "Findings", 7) == "- Not checked: diagnostics are off."
     assert explained(model, 7) == explained(model, {"STORE": "7"}) != explained(model, 6)

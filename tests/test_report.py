@@ -180,7 +180,7 @@ def test_the_top_answers_three_questions_before_any_plot(show, longevity, gapmin
         " ".join(each.split()) for each in reader.page.locator("#answers section").all_inner_texts()
     )
     clear = longevity.coefficients.filter(term="ln(gdpPercap)", verdict="clear").height
-    assert f"{clear} of 142 groups have a clear effect" in reliable
+    assert re.search(f"{clear or 'None'} of (the )?142 groups ha(s|ve) a clear effect", reliable)
     trending = longevity.findings.filter(code="shared_trend")["country"].n_unique()
     assert re.search(rf"trend, in {trending} of 142 groups\. The cure: .*diff\(\)", problem)
     assert "Each 10% more gdpPercap goes with about 1 more lifeExp" in typical  # 10.7 × ln(1.1)
@@ -195,7 +195,7 @@ def test_a_report_without_checks_says_so_and_names_its_settings(show):
         rows, "units", "price", "store", where="price < 99", weight="w", time="week", diagnostics=False
     )
     reader = show(model)
-    assert "Not checked: 2 of 6 groups have a clear effect" in reader.text("#answers")
+    assert "Not checked. 2 of 6 groups have a clear effect" in reader.text("#answers")
     assert "median of only 2 of 6 groups" in reader.text("#answers")
     assert reader.text("#rows").count("not checked") == 2
     assert reader.text("#settings") == "Only rows where price < 99. Rows are weighted by w. The time is week."

@@ -82,26 +82,31 @@ def sections(groups: Groups) -> Sections:
 
 
 def _reliable(groups: Groups) -> list[str]:
-    n, verdicts = groups.wide.height, per_value(groups, "verdict")
-    clear, fitted = verdicts.get("clear", 0), groups.results.n_fitted
-    share = f"{clear:,} of {count(n, 'group')} {'has' if clear == 1 else 'have'} a clear effect"
-    unfitted = [f"{k:,} {status}" for status, k in per_value(groups, "fit_status").items() if status != "ok"]
-    rest = [
-        f"{verdicts[verdict]:,} {meaning}"
-        for verdict, meaning in (
-            ("suspect", "suspect (a finding undermines it)"),
-            ("unclear", "unclear (it could be chance)"),
-        )
-        if verdict in verdicts
+    n, verdicts, statuses = groups.wide.height, per_value(groups, "verdict"), per_value(groups, "fit_status")
+    clear, warned = (
+        verdicts.get("clear", 0),
+        groups.wide.filter(col("n_warnings") > 0, verdict="clear").height,
+    )
+    share = (
+        f"{clear:,} of {n:,} groups {'have' if clear > 1 else 'has'}"
+        if clear
+        else f"None of the {n:,} groups has"
+    )
+    if groups.design.spec.diagnostics:
+        texts = [f"{share} a clear effect that no check undermines."]
+    else:
+        texts = [f"Not checked. {share} a clear effect, but diagnostics are off."]
+    if warned:
+        texts.append(f"Of those, {warned:,} still {'have' if warned > 1 else 'has'} a warning to read.")
+    for verdict, meaning in (("suspect", "a finding undermines it"), ("unclear", "it could be chance")):
+        if verdict in verdicts:
+            texts.append(f"In {verdicts[verdict]:,} the effect is {verdict}: {meaning}.")
+    unfitted = [
+        f"{STATUS_TITLES[status].lower()} in {k:,}" for status, k in statuses.items() if status != "ok"
     ]
-    warned = groups.wide.filter(col("n_warnings") > 0, verdict="clear").height
     return [
-        f"{share} that no check undermines."
-        if groups.design.spec.diagnostics
-        else f"Not checked: {share}, but diagnostics are off.",
-        *[f"Of those, {warned:,} still {'has' if warned == 1 else 'have'} a warning to read."] * bool(warned),
-        *[f"The others: {listed(rest)}."] * bool(rest),
-        f"{fitted:,} of {count(n, 'group')} fitted{f'; {listed(unfitted)}' * bool(unfitted)}.",
+        *texts,
+        f"{groups.results.n_fitted:,} of {n:,} groups fitted{f'; {listed(unfitted)}' * bool(unfitted)}.",
     ]
 
 
@@ -125,7 +130,10 @@ def _problem(groups: Groups) -> list[str]:
     if not problems:
         return ["None was found: no group has a warning."]
     n, title, cure = max(problems, key=lambda problem: problem[0])
-    main = [f"{title}, in {n:,} of {count(groups.wide.height, 'group')}.", f"The cure: {cure}"]
+    main = [
+        f"{title}, in {n:,} of {count(groups.wide.height, 'group')}.",
+        f"The cure: {cure[0].lower()}{cure[1:]}",
+    ]
     return main if groups.design.spec.diagnostics else unchecked + main
 
 

@@ -16,7 +16,7 @@ import polars as pl
 # Higher levels take three times as long, to save a twentieth.
 COMPRESSION = 4
 # Many groups at once are quicker to describe, but those beyond the room would be described in vain.
-PARTS_PER_BATCH = 16
+PARTS_PER_BATCH = 8
 
 
 def filled(form: Any, value_of: Callable[[pl.Expr], Any]) -> Any:
@@ -85,7 +85,7 @@ def stored(rows: pl.DataFrame, size: int, room: int, *columns: Columns) -> list[
     stores = [Store(size) for _ in columns]
     with ThreadPoolExecutor() as workers:
         for batch in rows.iter_slices(size * PARTS_PER_BATCH):
-            values = [batch.select(**each.expressions) for each in columns]
+            values = [batch.lazy().select(**each.expressions).collect() for each in columns]
             for parts in zip(*(workers.map(_packed, each.iter_slices(size)) for each in values), strict=True):
                 if (room := room - Store(parts=list(parts)).bytes) < 0:
                     return stores
