@@ -15,8 +15,8 @@ from r2pipe.guard.scoring import Scorer
 from r2pipe.keys import key_aliases
 from r2pipe.passes import points
 from r2pipe.passes.scanner import Scanner
-from r2pipe.report import effects
 from r2pipe.report.allowed import moment
+from r2pipe.report.curves import single_terms
 from r2pipe.report.groups import Groups, column_of, judged_terms
 from r2pipe.report.wording import counted, decimals_for, joined, only_if, say, thousands
 from r2pipe.settings import Resources
@@ -66,7 +66,7 @@ def view_of(design: Design) -> View:
         for axis, (role, term) in enumerate(design.ranged):
             if role in ("predictor", "input") and term.form == "column" and {*term.columns} == columns:
                 return View("curve", term, axis)
-    if design.numeric and design.numeric[0] in effects.single_terms(design):
+    if design.numeric and design.numeric[0] in single_terms(design):
         return View("adjusted", design.numeric[0])
     return View("fitted")
 

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 import polars as pl
-from polars import col
 
 from r2pipe.columns import TEMPORAL
-from r2pipe.engines.duckdb import DuckDBEngine
-from r2pipe.report.groups import main_terms, of
+from r2pipe.report.curves import PLACES, Curve, round_step, third_of, width
+from r2pipe.report.groups import of
 from r2pipe.report.wording import (
     Text,
     count,
@@ -26,116 +25,6 @@ from r2pipe.terms.design import Design, Term
 
 # The effect of a logged term is stated for this much more of it.
 RELATIVE_STEP = 0.1
-PLACES = ("low", "middle", "high")
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A column that several terms read, as x and x² do, so that no one coefficient is its effect.
-
-    Its effect is given at three values of `along`: the column itself, or one that it is multiplied with.
-    """
-
-    column: Term
-    along: Term
-    terms: list[Term]
-    held: list[Term]
-
-    def at(self, place: str) -> pl.Expr:
-        return col(f"{place} place for {self.column.name}")
-
-    def slope(self, place: str) -> pl.Expr:
-        return col(f"{place} slope of {self.column.name}")
-
-    @property
-    def verdict(self) -> pl.Expr:
-        verdicts = [of(term, "verdict") for term in self.terms]
-        return pl.coalesce(
-            pl.when(pl.any_horizontal(each == verdict for each in verdicts)).then(pl.lit(verdict))
-            for verdict in ("suspect", "clear", "unclear")
-        )
-
-
-def curves(design: Design) -> list[Curve]:
-    plain = {
-        term.columns[0]: term for role, term in design.ranged if term.form == "column" and role != "time"
-    }
-    found = []
-    for column in dict.fromkeys(column for term in main_terms(design) for column in term.columns):
-        terms = [term for term in design.numeric if column in term.columns]
-        read = list(dict.fromkeys([column, *(other for term in terms for other in term.columns)]))
-        numbers = all(each in plain and each.kind in ("integer", "number", "boolean") for each in read)
-        if len(terms) > 1 and numbers and not any(term.lags for term in terms):
-            own, *partners = (plain[each] for each in read)
-            found.append(Curve(own, (partners or [own])[0], terms, partners[1:]))
-    return found
-
-
-def single_terms(design: Design) -> list[Term]:
-    """The main terms that no curve speaks for."""
-    spoken_for = [term for curve in curves(design) for term in curve.terms]
-    return [term for term in main_terms(design) if term not in spoken_for]
-
-
-def with_slopes(design: Design, wide: pl.DataFrame) -> pl.DataFrame:
-    """The wide rows with each curve's places, and its slope over one step from each of them."""
-    for curve in curves(design):
-        for place in PLACES:
-            start = {term: _place(term, "middle") for term in (curve.column, *curve.held)}
-            start[curve.along] = _place(curve.along, place, stepping=curve.along == curve.column)
-            if curve.column.kind == "boolean":
-                start[curve.column] = pl.lit(0.0)
-            size = _plain_step(curve.column, _span(curve.column))
-            end = start | {curve.column: start[curve.column] + size}
-            rises = _evaluated(curve.terms, wide, end) - _evaluated(curve.terms, wide, start)
-            # An aliased term has no estimate, and the others carry its share.
-            change = pl.sum_horizontal(
-                (
-                    of(term, "estimate").fill_null(0) * rise
-                    for term, rise in zip(curve.terms, rises, strict=True)
-                ),
-                ignore_nulls=False,
-            )
-            wide = wide.with_columns(
-                start[curve.along].alias(curve.at(place).meta.output_name()),
-                (change / size).alias(curve.slope(place).meta.output_name()),
-            )
-    return wide
-
-
-def _place(column: Term, place: str, *, stepping: bool = False) -> pl.Expr:
-    """A round value in the group's range. A step up from it stays in the range too."""
-    size = _plain_step(column, _span(column))
-    grid = size if column.kind != "number" else size / 10
-    low = (of(column, "low") / grid).ceil()
-    high = ((of(column, "high") - size * stepping) / grid).floor()
-    return grid * {"low": low, "middle": ((low + high) / 2).floor(), "high": high}[place]
-
-
-def _evaluated(terms: list[Term], wide: pl.DataFrame, values: dict[Term, pl.Expr]) -> pl.DataFrame:
-    """Each term at these values of its columns, for every group."""
-    types = {"integer": pl.Int64, "boolean": pl.Boolean, "number": pl.Float64}
-    columns = {
-        term.columns[0].alias: value.cast(types[term.kind], strict=False) for term, value in values.items()
-    }
-    rows = wide.select("position", **columns)
-    select = ", ".join(f"{term.sql} AS z{j}" for j, term in enumerate(terms))
-    with DuckDBEngine.private() as engine:
-        return engine.query(f"SELECT {select} FROM {engine.upload(rows)} ORDER BY position")
-
-
-def width(term: Term) -> pl.Expr:
-    return of(term, "high") - of(term, "low")
-
-
-def _span(column: Term) -> pl.Expr:
-    """A step along a curve stays within one third of the range, so that the three places differ."""
-    return width(column) / len(PLACES)
-
-
-def _plain_step(term: Term, width: pl.Expr) -> pl.Expr:
-    size = pl.when(width > 0).then(10.0 ** (width / 2).log10().floor()).otherwise(1.0)
-    return size.clip(1) if term.kind in ("integer", "date", "boolean") else size
 
 
 def _is_logged(term: Term) -> bool:
@@ -151,11 +40,13 @@ def step(design: Design, term: Term, width: pl.Expr) -> tuple[Text, pl.Expr]:
     """A natural change in a term whose values span `width`: in words, and in the term's units."""
     if term.form == "dummy":
         reference = next(each.reference for each in design.categories if term in each.dummies)
-        return say("{}, against {},", term.name, reference or "0"), pl.lit(1.0)
-    size = pl.lit(math.log1p(RELATIVE_STEP)) if _is_logged(term) else _plain_step(term, width)
+        return say("{}, against {},", term.name, "0" if reference is None else reference), pl.lit(1.0)
+    size = pl.lit(math.log1p(RELATIVE_STEP)) if _is_logged(term) else round_step(term, width)
     amount = f"{RELATIVE_STEP:.0%}" if _is_logged(term) else number(size)
     if term.shift and term.shift.kind == "diff":
-        return say("A rise of {} in {} {}", amount, _noun(term), _over(design, term.shift.periods)), size
+        return say(
+            "A rise of {} in {} over {}", amount, _noun(term), _periods(design, term.shift.periods)
+        ), size
     if term.kind == "boolean":
         words = say("{} being true", _noun(term))
     elif term.kind in TEMPORAL:
@@ -168,10 +59,6 @@ def step(design: Design, term: Term, width: pl.Expr) -> tuple[Text, pl.Expr]:
 def _periods(design: Design, n: int) -> str:
     period = design.calendar.period if design.calendar else "period"
     return count(n, period) if period.isalpha() else f"{count(n, 'period')} of {period}"
-
-
-def _over(design: Design, n: int) -> str:
-    return f"over {_periods(design, n)}"
 
 
 @dataclass(frozen=True)
@@ -233,7 +120,7 @@ def of_term(design: Design, term: Term) -> Text:
     """One group's coefficient, with its interval."""
     estimate = of(term, "estimate")
     if term.form == "dummy" and any(
-        term in each.dummies and not each.reference for each in design.categories
+        term in each.dummies and each.reference is None for each in design.categories
     ):
         level = "With {} and every other term at 0, the fitted {} is {}."
         return say(level, term.name, design.outcome.name, number(estimate))
@@ -253,7 +140,7 @@ def of_term(design: Design, term: Term) -> Text:
 
 def of_curve(design: Design, curve: Curve) -> Text:
     """One group's effect of a column at three places."""
-    subject, size = step(design, curve.column, _span(curve.column))
+    subject, size = step(design, curve.column, third_of(curve.column))
     outcome = Outcome(design)
     low, middle, high = (outcome.bare(curve.slope(place) * size) for place in PLACES)
     first, second, third = (written(curve.at(place), 12, commas=False) for place in PLACES)
@@ -277,7 +164,7 @@ def _within(design: Design) -> str:
 def typical(design: Design, effect: Term | Curve) -> Text:
     """The median effect over groups. Its parts are aggregates."""
     outcome, term = Outcome(design), effect.column if isinstance(effect, Curve) else effect
-    subject, size = step(design, term, (_span if isinstance(effect, Curve) else width)(term).median())
+    subject, size = step(design, term, (third_of if isinstance(effect, Curve) else width)(term).median())
     if isinstance(effect, Term):
         change = outcome.named(say("about {}", outcome.bare(of(term, "estimate").median() * size)))
     else:

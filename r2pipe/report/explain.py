@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from r2pipe.diagnose.catalog import CATALOG
-from r2pipe.report import effects, method, one_group, overview
+from r2pipe.report import method, one_group, overview
+from r2pipe.report.curves import with_slopes
 from r2pipe.report.groups import Groups
 from r2pipe.report.wording import Sections, count, joined, listed
 from r2pipe.results import Results
@@ -52,7 +53,7 @@ def explained(groups: Groups, group: Any) -> tuple[str, Sections]:
 
 
 def of_one(groups: Groups, position: int) -> Sections:
-    row = effects.with_slopes(groups.design, groups.wide[position])
+    row = with_slopes(groups.design, groups.wide[position])
     sentences = one_group.sentences(groups)
     headings = row.select(joined([each.heading]).alias(str(i)) for i, each in enumerate(sentences)).row(0)
     texts = row.select(joined(each.text).alias(str(i)) for i, each in enumerate(sentences)).row(0)

@@ -3,7 +3,8 @@
 import polars as pl
 from polars import col
 
-from r2pipe.report.wording import listed
+from r2pipe.report.groups import main_terms
+from r2pipe.report.wording import count, listed
 from r2pipe.terms.design import Design
 
 NOT_SUPPORTED, HOW, NOT_RUN = "What it does not support", "How it was fitted", "Checks that could not run"
@@ -54,6 +55,8 @@ def settings(design: Design) -> list[str]:
         alike = listed([spec.by[i] for i in design.pool_keys])
         pool = f"the groups of the same {alike}" if alike else "all groups"
         texts.append(f"Slopes are pooled: each is drawn toward {pool}, as far as its own evidence is weak.")
+    if more := len(design.predictors) - len(main_terms(design)):
+        texts.append(f"The coefficients table has {count(more, 'more term')} than are spoken of here.")
     if not spec.intercept:
         texts.append("There is no intercept.")
     return texts

@@ -6,8 +6,9 @@ import polars as pl
 from polars import col
 
 from r2pipe.report import allowed, effects, method
+from r2pipe.report.curves import curves, single_terms
 from r2pipe.report.groups import Groups, judged_terms, main_terms, of
-from r2pipe.report.wording import Text, count, counted, either, number, only_if, percent, say, written
+from r2pipe.report.wording import Text, counted, either, number, only_if, percent, say, written
 from r2pipe.terms.design import Design, Term
 
 VERDICT, FINDINGS = "Verdict", "Findings"
@@ -43,7 +44,7 @@ class Sentence:
 
 
 def sentences(groups: Groups) -> list[Sentence]:
-    """Each reads the wide rows, after `effects.with_slopes`. Findings are apart, since they vary in number."""
+    """Each reads the wide rows, after `with_slopes`. Findings are apart, since they vary in number."""
     design, main = groups.design, main_terms(groups.design)
     sections: dict[str, list[Text]] = {
         QUALITY: _quality(design),
@@ -91,8 +92,8 @@ def _effects(design: Design) -> list[Sentence]:
     def placed(verdict: pl.Expr, text: Text) -> Sentence:
         return Sentence(verdict.replace_strict(EFFECTS, default=None), text)
 
-    found = [placed(curve.verdict, effects.of_curve(design, curve)) for curve in effects.curves(design)]
-    for term in effects.single_terms(design):
+    found = [placed(curve.verdict, effects.of_curve(design, curve)) for curve in curves(design)]
+    for term in single_terms(design):
         one_sided = of(term, "conf_low") * of(term, "conf_high") > 0
         why = either(
             is_borrowed(term),
@@ -114,7 +115,6 @@ def _quality(design: Design) -> list[Text]:
     around = "" if design.spec.intercept else " around zero, not around its mean,"
     r2, rows = col("r2"), counted(col("n_obs"), "row")
     holdout_r2 = written(col("holdout_r2"), 2, zeros=True)
-    more = len(design.predictors) - len(main_terms(design))
     return [
         say("On {} it predicts {} {}: its errors are {} times as large.", held,
             either(ratio < 0.95, "better than", [either(ratio > 1.05, "worse than", "about as well as")]),
@@ -129,7 +129,6 @@ def _quality(design: Design) -> list[Text]:
             col("holdout_r2").is_null() & ratio.is_null(),
             say("Predicting each row from the others, R² is {}.", written(col("loo_r2"), 2, zeros=True)),
         ),
-        only_if(pl.lit(more > 0), f"The coefficients table has {count(more, 'more term')}."),
     ]  # fmt: skip
 
 
@@ -190,7 +189,7 @@ def _not_run_here(design: Design) -> list[Text]:
         return []
     reasons = {
         "The residual checks: the fit is exact, so the residuals are only round-off.": col("ss_res") == 0,
-        "Overfitting: a row of leverage 1 has no leave-one-out error.": col("loo_r2").is_null(),
+        "Overfitting: some row cannot be predicted from the others.": col("loo_r2").is_null(),
         "Shared trends and autocorrelation: there are too few distinct times.": (
             (col("ss_res") > 0) & col("durbin_watson").is_null() & bool(design.time)
         ),

@@ -5,6 +5,7 @@ from polars import col
 
 from r2pipe.diagnose.catalog import CATALOG
 from r2pipe.report import effects, method
+from r2pipe.report.curves import Curve, curves, single_terms, with_slopes
 from r2pipe.report.groups import Groups, main_terms, of
 from r2pipe.report.one_group import CHANGES, FITTED, POOLING, QUALITY, WINDOWS, is_borrowed
 from r2pipe.report.wording import (
@@ -54,12 +55,12 @@ def per_value(groups: Groups, column: str) -> dict[str, int]:
 
 
 def sections(groups: Groups) -> Sections:
-    design, wide = groups.design, effects.with_slopes(groups.design, groups.wide)
+    design, wide = groups.design, with_slopes(groups.design, groups.wide)
 
     def summed_up(*texts: Text) -> list[str]:
         return [text for each in texts if (text := wide.select(joined(each)).item())]
 
-    spoken_of: list[Term | effects.Curve] = [*effects.curves(design), *effects.single_terms(design)]
+    spoken_of: list[Term | Curve] = [*curves(design), *single_terms(design)]
     parts = {
         RELIABLE: _reliable(groups),
         PROBLEM: _problem(groups),

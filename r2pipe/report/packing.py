@@ -85,7 +85,7 @@ def stored(rows: pl.DataFrame, size: int, room: int, *columns: Columns) -> list[
     stores = [Store(size) for _ in columns]
     with ThreadPoolExecutor() as workers:
         for batch in rows.iter_slices(size * PARTS_PER_BATCH):
-            values = [batch.lazy().select(**each.expressions).collect() for each in columns]
+            values = [batch.select(**each.expressions) for each in columns]
             for parts in zip(*(workers.map(_packed, each.iter_slices(size)) for each in values), strict=True):
                 if (room := room - Store(parts=list(parts)).bytes) < 0:
                     return stores

@@ -16,7 +16,6 @@ from r2pipe.keys import key_aliases
 from r2pipe.report import (
     cells,
     drawings,
-    effects,
     group_plots,
     method,
     one_group,
@@ -24,6 +23,7 @@ from r2pipe.report import (
     overview_plots,
     packing,
 )
+from r2pipe.report.curves import with_slopes
 from r2pipe.report.explain import title
 from r2pipe.report.groups import VERDICTS, Groups
 from r2pipe.report.notebook import templates
@@ -152,7 +152,7 @@ def _rows(groups: Groups, findings: list[dict[str, Any]]) -> pl.DataFrame:
     kind = pl.format("{} {}", "code", "severity").replace_strict(places, default=None, return_dtype=pl.Int32)
     kinds = groups.findings.group_by("position").agg(kinds=kind)
     return (
-        effects.with_slopes(groups.design, groups.wide)
+        with_slopes(groups.design, groups.wide)
         .with_columns(**dict(zip(key_aliases(len(groups.design.keys)), groups.texts(), strict=True)))
         .join(kinds, "position", "left", maintain_order="left")
     )

@@ -63,7 +63,7 @@ class Table {
     if (listing.status[row] !== "ok") return make("span", { className: "quiet" }, data.statuses[listing.status[row]]);
     const [gravest, ...others] = listing.warningsOf(row).map((finding) => finding.title);
     if (!gravest) return make("span", { className: "quiet" }, data.checked ? "none" : "not checked");
-    return make("span", {}, gravest, others.length > 0 && make("small", { title: others.join("; ") }, ` and ${others.length} more`));
+    return make("span", {}, gravest, others.length > 0 && make("small", { title: others.join("; ") }, ` and\xa0${others.length}\xa0more`));
   }
 
   /** Lists these rows from the top. */
