@@ -58,3 +58,13 @@ def test_awkward_groups(backend):
 def test_no_rows():
     with pytest.raises(r2pipe.DataError, match="no rows"):
         r2pipe.evaluate(sales().clear(), "units", "price")
+
+
+def test_weights_match_scikit_learn(backend):
+    rows = sales(1).with_columns(guess=50 / pl.col("price"))
+    unusable = rows[:4].with_columns(w=pl.Series([None, 0, -1, math.inf], dtype=float))
+    table = backend.create("t", pl.concat([rows, unusable]))
+    scores = r2pipe.evaluate(table, "units", "guess", weight="w", connection=backend.connection)
+    measures = (metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error)
+    expected = [measure(rows["units"], rows["guess"], sample_weight=rows["w"]) for measure in measures]
+    close(scores.select("r2", "rmse", "mae", "n_dropped").row(0), [*expected, 4])

@@ -124,7 +124,7 @@ def _without_strays(scanner: Scanner, domain: Domain) -> Domain:
     low, high, max_distance = domain.low.copy(), domain.high.copy(), domain.max_distance.copy()
     terms = len(strays.low)
     low[:terms, groups], high[:terms, groups] = strays.low, strays.high
-    inputs = [i for i, (role, _) in enumerate(design.ranged) if role == "input"]
+    inputs = np.flatnonzero([role == "input" for role, _ in design.ranged])
     low[np.ix_(inputs, groups)], high[np.ix_(inputs, groups)] = limits.low[inputs], limits.high[inputs]
     max_distance[groups] = limits.max_distance if design.spec.diagnostics else np.nan
     source = np.arange(max_distance.size)

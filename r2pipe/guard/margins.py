@@ -27,7 +27,9 @@ def widened(design: Design, low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
     def room(name: str, position: int) -> Floats:
         amount, width = amounts.get(fold(name), 0.0), high[position] - low[position]
-        return float(amount[:-1]) / 100 * width if isinstance(amount, str) else np.full_like(width, amount)
+        if isinstance(amount, str):
+            return np.asarray(float(amount[:-1]) / 100 * width)
+        return np.full(width.shape, amount)
 
     below, above = np.zeros((2, len(design.predictors), low.shape[1]))
     for j, term in enumerate(design.numeric):

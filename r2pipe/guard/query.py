@@ -19,7 +19,7 @@ from r2pipe.passes.records import from_lists
 from r2pipe.results import Results
 from r2pipe.spec import Mode
 from r2pipe.templates import quote_name, quote_text, render
-from r2pipe.terms.design import Column, Design, Term
+from r2pipe.terms.design import Column, Design, Label, Term
 
 # With more terms than this, a group's lists stay lists; see sql/score/lists.sql. At 30, the whole guard
 # would pass PostgreSQL's limit on columns.
@@ -164,7 +164,10 @@ def stored_tables(job: Job, name: Name) -> dict[str, str]:
 
 
 def inline_tables(job: Job, results: Results) -> dict[str, str]:
-    labels = [*(key.column for key in job.design.keys), *filter(None, [job.design.absorb])]
+    labels: list[Column | Label] = [
+        *(key.column for key in job.design.keys),
+        *filter(None, [job.design.absorb]),
+    ]
     types = ["VARCHAR" if label.kind == "text" else label.type for label in labels]
     key_types = dict(zip(key_aliases(len(types)), types, strict=True))
     return {
