@@ -207,6 +207,8 @@ def test_a_missing_error_has_its_reason():
     one = r2pipe.fit(rows, "ln(units)", ["ln(price)", "launch"], time="week")
     assert message(one, "no_std_error").startswith("launch cannot be estimated without one block of times")
     assert (verdicts(one)["ln(price)"], verdicts(one)["launch"]) == ("clear", "unclear")
+    unchecked = r2pipe.fit(rows, "ln(units)", ["ln(price)", "week = 5"], time=False, diagnostics=False)
+    assert message(unchecked, "no_std_error").startswith("week = 5 cannot be estimated without one row")
 
 
 @pytest.mark.parametrize("se", ["auto", "classical"])

@@ -48,13 +48,11 @@ def diagnose(
     design = fitted.design
     measures = _measures(fitted, evidence)
     of_terms = facts.of_terms(design)
-    per_group = (fitted.size, of_terms.height)
     summary = summary.with_columns(
         **{name: defined(values) for name, values in measures.items() if values.ndim == 1},
         **facts.of_model(design),
         n_dropped=evidence.totals.n_dropped,
-        n_unanchored=terms["unanchored"].to_numpy().reshape(per_group).sum(axis=1),
-        n_std_errors=terms["std_error"].is_not_null().to_numpy().reshape(per_group).sum(axis=1),
+        n_unanchored=terms["unanchored"].to_numpy().reshape(fitted.size, of_terms.height).sum(axis=1),
     ).with_columns(col("n_dropped", "holdout_n").cast(pl.Int64))
     measured_terms = terms.with_columns(
         *of_terms[np.tile(np.arange(of_terms.height), fitted.size)],

@@ -72,7 +72,7 @@ CATALOG = {
     ),
     "no_std_error": Entry(
         "A coefficient has no standard error",
-        'Give cluster= a finer column, or use se="hc3" if the rows are independent.',
+        'Give cluster= a finer column, use se="hc3" if the rows are independent, or drop the term.',
     ),
     "small_sample": Entry(
         "Too few rows",

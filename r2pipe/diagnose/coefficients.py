@@ -7,6 +7,7 @@ from polars import col
 from r2pipe.diagnose.rule import BORROWED, CLEAR, ITS_TERM, Measures, Rule, value
 from r2pipe.diagnose.wording import count, either, number, shown_values
 from r2pipe.estimate.fitted import Fitted
+from r2pipe.estimate.jackknife import MIN_CELLS
 from r2pipe.passes.evidence import Evidence
 
 # A term barely varies when its range is under this share of its size.
@@ -62,21 +63,18 @@ NARROW_RANGE = Rule(
     ),
 )
 
-_UNIT = either(col("se_kind") == "cluster", "cluster", "block of times")
-_BY_CLUSTERS = col("se_kind").is_in(["cluster", "time_blocks"])
+_UNIT = col("se_kind").replace_strict({"cluster": "cluster", "time_blocks": "block of times"}, default="row")
 
 TOO_FEW_CLUSTERS = Rule(
     code="no_std_error",
-    value=col("n_std_errors"),
+    value=col("n_clusters"),
     side="below",
-    threshold=1,
-    also=_BY_CLUSTERS,
-    unless=("influential_point",),
+    threshold=MIN_CELLS,
     evidence=pl.format(
-        "The errors come from leaving out one {} at a time. The group has {}, and those are too few for any "
-        "coefficient to have a standard error or an interval.",
+        "The errors come from leaving out one {} at a time. The group has {}, which is too few for a standard "
+        "error or an interval.",
         _UNIT,
-        count(col("n_clusters")).cast(pl.String).fill_null("few"),
+        count(value),
     ),
 )
 
@@ -85,7 +83,10 @@ RESTS_ON_ONE_CLUSTER = Rule(
     scope="term",
     value=(col("estimate").is_not_null() & col("std_error").is_null()).cast(pl.Int8),
     threshold=0,
-    also=_BY_CLUSTERS & (col("n_std_errors") > 0) & (col("rests_on_row").fill_null(0) == 0),
+    # With diagnostics, influential_point tells of a coefficient that rests on one row.
+    also=(col("n_clusters").fill_null(MIN_CELLS) >= MIN_CELLS)
+    & (col("rests_on_row").fill_null(0) == 0)
+    & (~col("is_intercept") | (col("n_resting").fill_null(0) == 0)),
     warning=col("numeric"),
     evidence=pl.format(
         "{} cannot be estimated without one {}, so nothing can check it, and it has no standard error.",

@@ -55,7 +55,7 @@ def _fired(
         return rows
     for earlier in found:
         if earlier["code"][0] in rule.unless:
-            rows = rows.filter(~col("gid").is_in(earlier["gid"].implode()))
+            rows = rows.filter(~col("gid").is_in(earlier.filter(severity="warning")["gid"].implode()))
     rows = rows.with_columns(value=measured)
     rows = _with_inputs(rows, groups, rule.p_value, rule.warning, rule.evidence)
     return rows.filter(rule.p_value < SIGNIFICANCE)

@@ -47,7 +47,7 @@ class Rule:
     also: pl.Expr | bool = True
     # Slow to compute, so it is asked only of the rows that meet everything else.
     p_value: pl.Expr | float = 0.0
-    # It is silent in a group that has one of these findings, which explain the same thing better.
+    # It is silent in a group that has one of these warnings, which explain the same thing better.
     unless: tuple[str, ...] = ()
     warning: pl.Expr | bool = True
     # Which of the group's coefficients it makes suspect.
