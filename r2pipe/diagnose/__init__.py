@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from polars import col
 
 from r2pipe.diagnose import (
     autocorrelation,
@@ -18,12 +17,12 @@ from r2pipe.diagnose import (
     trends,
     unseen,
 )
-from r2pipe.diagnose.findings import apply_rules
+from r2pipe.diagnose.findings import Inputs, apply_rules
 from r2pipe.diagnose.rule import Measures
-from r2pipe.estimate.arrays import Floats
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.evidence import Evidence
 from r2pipe.passes.records import defined
+from r2pipe.schemas.results import Summary
 
 # A rule can give way only to those before it, and the last one reads which coefficients are suspect.
 RULES = (
@@ -45,22 +44,16 @@ def diagnose(
     fitted: Fitted, evidence: Evidence, summary: pl.DataFrame, terms: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The summary and the coefficients with what the checks add to them, and the findings."""
-    design = fitted.design
-    measures = _measures(fitted, evidence)
-    of_terms = facts.of_terms(design)
-    summary = summary.with_columns(
-        **{name: defined(values) for name, values in measures.items() if values.ndim == 1},
-        **facts.of_model(design),
-        n_dropped=evidence.totals.n_dropped,
-        n_unanchored=terms["unanchored"].to_numpy().reshape(fitted.size, of_terms.height).sum(axis=1),
-    ).with_columns(col("n_dropped", "holdout_n").cast(pl.Int64))
-    measured_terms = terms.with_columns(
-        *of_terms[np.tile(np.arange(of_terms.height), fitted.size)],
-        **{name: _by_coefficient(fitted, values) for name, values in measures.items() if values.ndim == 2},
-        row=pl.int_range(pl.len()),
-    )
+    design, of_terms = fitted.design, facts.of_terms(fitted.design)
+    measures = _measures(fitted, evidence) | {
+        "n_dropped": evidence.totals.n_dropped,
+        "n_unanchored": terms["unanchored"].to_numpy().reshape(fitted.size, of_terms.height).sum(axis=1),
+    }
+    published = {name: defined(measures[name]) for name in Summary.dtypes() if name in measures}
+    summary = summary.with_columns(**published).cast({"n_dropped": pl.Int64, "holdout_n": pl.Int64})
 
-    found, verdicts = apply_rules(RULES, summary, measured_terms)
+    groups = summary.with_columns(**facts.of_model(design))
+    found, verdicts = apply_rules(RULES, Inputs(groups, terms, of_terms, fitted.n_terms, measures))
     n_warnings = np.bincount(found.filter(severity="warning")["gid"], minlength=fitted.size)
     # Without diagnostics, a count of 0 would claim that the checks had run.
     summary = summary.with_columns(n_warnings=n_warnings if design.spec.diagnostics else None)
@@ -72,9 +65,3 @@ def _measures(fitted: Fitted, evidence: Evidence) -> Measures:
     if fitted.design.spec.diagnostics and fitted.size:
         checks += [rows.measure, gaps.measure, shape.measure, leakage.measure]
     return {name: values for check in checks for name, values in check(fitted, evidence).items()}
-
-
-def _by_coefficient(fitted: Fitted, values: Floats) -> pl.Series:
-    """A measure of the leading terms, with NULL for the intercept and the other terms."""
-    padding = (int(facts.has_intercept(fitted.design)), fitted.n_terms - len(values))
-    return defined(np.pad(values, (padding, (0, 0)), constant_values=np.nan).T.ravel())

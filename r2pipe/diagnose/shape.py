@@ -7,9 +7,9 @@ import polars as pl
 from polars import col
 
 from r2pipe.diagnose import added
-from r2pipe.diagnose.rule import ITS_TERM, Measures, Rule, added_terms_test, value
+from r2pipe.diagnose.rule import ITS_TERM, SIGNIFICANCE, Measures, Rule, added_terms_test, value
 from r2pipe.diagnose.wording import either, percent
-from r2pipe.estimate.arrays import Floats
+from r2pipe.estimate.arrays import Floats, t_quantile
 from r2pipe.estimate.fitted import Fitted
 from r2pipe.passes.checks import CurveSums
 from r2pipe.passes.evidence import Evidence
@@ -41,7 +41,12 @@ def _bent_term(fitted: Fitted, evidence: Evidence, curve_share: Floats) -> Measu
     if fitted.n_terms == 1:
         shares[:] = curve_share
     else:
-        terms, groups = np.nonzero((curve_share > MATERIAL_CURVE) & ~fitted.solution.aliased[:n_numeric])
+        # Among few rows a large share comes by chance. No bend is significant with a smaller F than this.
+        f_value = curve_share / (1 - curve_share) * (fitted.df_resid - 1)
+        bends = (curve_share > MATERIAL_CURVE) & (
+            f_value > t_quantile(fitted.df_resid - 1, 1 - SIGNIFICANCE) ** 2
+        )
+        terms, groups = np.nonzero(bends & ~fitted.solution.aliased[:n_numeric])
         if groups.size:
             some = fitted.take(groups)
             sums = curves_along_terms(evidence.scanner.take(groups), some, terms)
