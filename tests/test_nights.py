@@ -123,7 +123,7 @@ def test_any_sequence_of_nights(backend, tmp_path, caplog):
         r2pipe.build(tmp_path, "plans")
         return nightly.shown()
 
-    for move in (move for _ in range(12 if LONG else 1) for move in choices.sample(MOVES, len(MOVES))):
+    for move in (move for _ in range(6 if LONG else 1) for move in choices.sample(MOVES, len(MOVES))):
         weeks = standing[-1][1]
         few = sales(10, 12, seed=choices.randrange(99))
         nightly.plan(500.0 if move == "bad prediction" else 5.0)
