@@ -10,6 +10,7 @@ from test_project import Project
 import r2pipe
 from r2pipe.engines import connect
 from r2pipe.engines.base import Name
+from r2pipe.pipeline.export import Export
 from r2pipe.pipeline.regression import fit_and_publish
 from r2pipe.pipeline.settings import FitSettings
 from r2pipe.settings import Resources
@@ -291,8 +292,30 @@ def test_a_view_from_before_its_tests_shows_no_rows_that_fail_them(nightly):
     nightly.load(in_cents(sales(10, 30)))
     r2pipe.build(nightly.folder, "raw")
     nightly.edit("regressions:", "models: {weekly: {tests: [{expect: price < 50}]}}\nregressions:")
-    assert "Emptied: weekly." in nightly.fails(select="demand")
+    assert "Views emptied until their tests pass: weekly." in nightly.fails(select="demand")
     assert nightly.query("SELECT count(*) FROM weekly") == [(0,)]
+
+
+def test_a_view_is_not_emptied_by_a_failure_that_is_not_its_rows(nightly):
+    nightly.build()
+    nightly.edit("regressions:", "models: {weekly: {tests: [{expect: price < 50}]}}\nregressions:")
+    (nightly.folder / "sales.csv").unlink()
+    assert "Views not built again: weekly." in nightly.fails()
+    assert nightly.query("SELECT count(*) FROM weekly") == [(300,)]
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_a_reader_is_neither_blocked_nor_shown_a_chain_before_its_end(backend, tmp_path, monkeypatch):
+    nightly, seen = Nightly(tmp_path, backend), []
+    first, write = nightly.build(), Export.write
+
+    def look_first(*arguments):
+        seen.append(nightly.shown())
+        write(*arguments)
+
+    monkeypatch.setattr(Export, "write", look_first)
+    assert nightly.build() != first
+    assert seen == [first]
 
 
 def test_a_table_read_in_place_is_tested_whatever_is_selected(nightly):

@@ -15,23 +15,20 @@ from r2pipe.pipeline.secrets import Secrets
 from r2pipe.pipeline.settings import ProjectSettings
 from r2pipe.pipeline.templating import Templating
 from r2pipe.settings import UnknownKeyError, describe_problem
+from r2pipe.spec import Spec
 
 FILE = "r2pipe.yml"
-# These are stored with the results, where a secret must never be.
-_STORED_KEYS = (
-    "y",
-    "x",
-    "by",
-    "time",
-    "weight",
-    "categorical",
-    "margin",
-    "cluster",
-    "absorb",
-    "pool",
-    "window",
-    "every",
-)
+# A regression's settings are stored with its results, where a secret must never be. The log hides one in a
+# condition, and numbers and choices hold none.
+_STORED_KEYS = Spec.model_fields.keys() - {
+    "where",
+    "holdout",
+    "min_rows",
+    "level",
+    "se",
+    "intercept",
+    "diagnostics",
+}
 
 Place = tuple[str | int, ...]
 

@@ -34,7 +34,11 @@ class NodeResult:
 
 
 def closing(
-    plan: Plan, nodes: Sequence[Node], results: Sequence[NodeResult], in_doubt: Sequence[Node]
+    plan: Plan,
+    nodes: Sequence[Node],
+    results: Sequence[NodeResult],
+    in_doubt: Sequence[Node],
+    emptied: Sequence[Node],
 ) -> str:
     """What readers see now. The commit of the nodes `in_doubt` began, and was not seen to end."""
     published = {result.name for result in results if not result.failed and result.kind != "export"}
@@ -48,10 +52,10 @@ def closing(
             fate = "Not yet built"
         elif not plan.shows_its_input(node):
             fate = "Kept as before"
-        elif node.settings.can_fail and any(result.name == node.name for result in results):
-            fate = "Emptied"
+        elif node in emptied:
+            fate = "Views emptied until their tests pass"
         else:
-            fate = "Views left as they were defined"
+            fate = "Views not built again"
         fates.setdefault(fate, []).append(node.name)
     return " ".join(f"{fate}: {', '.join(names) or 'nothing'}." for fate, names in fates.items())
 

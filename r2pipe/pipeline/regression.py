@@ -36,6 +36,7 @@ class Outcome:
     message: str = ""
     warnings: list[str] = field(default_factory=list)
     results: Results | None = None
+    rows_failed: bool = False
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +42,7 @@ class Build:
         self._width = max(map(len, graph.nodes), default=0)
         # The nodes of commits that began, and were not seen to end.
         self._in_doubt: list[Node] = []
+        self._emptied: list[Node] = []
 
     def run(self, selected: Sequence[Node]) -> None:
         """Raises BuildError if a node fails."""
@@ -53,10 +54,12 @@ class Build:
         except KeyboardInterrupt:
             if self._in_doubt:
                 self._finish_export()
-            log.warning("Interrupted. %s", closing(self._plan, nodes, self._results, self._in_doubt))
+            log.warning(
+                "Interrupted. %s", closing(self._plan, nodes, self._results, self._in_doubt, self._emptied)
+            )
             raise
         self._finish_export()
-        fates = closing(self._plan, nodes, self._results, self._in_doubt)
+        fates = closing(self._plan, nodes, self._results, self._in_doubt, self._emptied)
         if not (failed := ", ".join(result.name for result in self._results if result.status == "error")):
             log.info("%s", fates)
         elif self._orders.restore:
@@ -83,7 +86,11 @@ class Build:
             result = done.get(step.node.name)
             if not result or (blockers and not result.failed):
                 result = self._held_back(step.node, blockers, result.seconds if result else 0.0)
-            self._report(self._after_failure(chain, step, result, done.values()) if result.failed else result)
+            if step.outcome.rows_failed and self._plan.shows_its_input(step.node):
+                self._empty_view(step)
+            if result.failed and step.node.kind == "regression" and not self._orders.restore:
+                result = replace(result, run_id=step.regression.log_failure(self._cause(chain, result, done)))
+            self._report(result)
         if staging.committed:
             del self._in_doubt[-len(chain.nodes) :]
 
@@ -114,25 +121,24 @@ class Build:
             message = f"held back, as its chain needs {', '.join(sorted(blockers))}"
         return NodeResult(node.name, node.kind, "skipped", message, seconds)
 
-    def _after_failure(
-        self, chain: Chain, step: Step, result: NodeResult, others: Iterable[NodeResult]
-    ) -> NodeResult:
-        node, engine = step.node, self._engine
-        if node.kind == "model" and node.settings.can_fail and self._plan.shows_its_input(node):
-            # It was built as a view before it had tests, and has no good rows to go back to.
-            nothing = f"SELECT * FROM (\n{self._graph.model_sql(node)}\n) AS untested WHERE false"
-            with suppress(R2PipeError):
-                put_for(step.target, engine, "view", step.target, nothing, f"Built from {node.place}.")
-                return replace(result, message=f"{result.message} Its view shows no rows until it passes.")
-        if node.kind != "regression" or self._orders.restore:
-            return result
-        related = {each.name for each in self._graph.select([f"+{each.name}" for each in chain.nodes])}
-        causes = [
-            f"{each.name} failed: {each.message}"
-            for each in {each.name: each for each in [*others, *self._results]}.values()
-            if each.status == "error" and each.name in related - {node.name}
-        ]
-        return replace(result, run_id=step.regression.log_failure("; ".join(causes) or result.message))
+    def _empty_view(self, step: Step) -> None:
+        """For a model that was built as a view before it had tests, and so has no good rows to go back to."""
+        nothing = f"SELECT * FROM (\n{self._graph.model_sql(step.node)}\n) AS failed WHERE false"
+        with suppress(R2PipeError):
+            put_for(step.target, self._engine, "view", step.target, nothing, f"Built from {step.node.place}.")
+            self._emptied.append(step.node)
+
+    def _cause(self, chain: Chain, own: NodeResult, done: Mapping[str, NodeResult]) -> str:
+        """Why a regression was not published, for the run log."""
+        if own.status == "error":
+            return own.message
+        results = {**done, **{result.name: result for result in self._results}}
+        related = (
+            results.get(node.name) for node in self._graph.select(f"+{each.name}" for each in chain.nodes)
+        )
+        return "; ".join(
+            f"{each.name} failed: {each.message}" for each in related if each and each.status == "error"
+        )
 
     def _finish_export(self) -> None:
         if not (export := self._export):

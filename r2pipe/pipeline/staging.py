@@ -11,8 +11,10 @@ from r2pipe.results import Results
 
 
 class Staging:
-    """With transactions, nodes write as they go, and later nodes read what they wrote. Without, the writes wait
-    for `flush`, and later nodes read temporary relations that have the same rows.
+    """Where one chain's nodes write, and read what the earlier ones wrote.
+
+    With transactions, nodes write as they go. Without, the writes wait for `flush`, and later nodes read
+    temporary relations that have the same rows.
     """
 
     def __init__(self, graph: Graph, engine: Engine, chain: Chain) -> None:

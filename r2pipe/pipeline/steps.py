@@ -99,7 +99,11 @@ class Step:
             raise DataError(f"{node.file}: {error}") from error
         if node.is_table:
             audited = node.contract or settings.tests or not engine.dialect.has_transactions
-            self._store(self._screened(rows.stabilized() if audited else rows), node.name)
+            try:
+                self._store(self._screened(rows.stabilized() if audited else rows), node.name)
+            except DataError:
+                self.outcome.rows_failed = True
+                raise
             return
         self._test(rows)
         self._write("view", node.name, self.graph.model_sql(node), rows)
