@@ -589,3 +589,13 @@ def test_the_newer_tables_are_tested_read_and_exported(project):
     project.edit("= 9", "= 8")
     with pytest.raises(r2pipe.BuildError, match="failed at demand"):
         r2pipe.build(project.folder)
+
+
+def test_a_table_sources_defaults_reach_the_nodes_that_read_it(project):
+    project.edit("{path: sales.csv}", '{table: landed, schema: "contracts:Sales"}')
+    project.edit("gt=0", "gt=0, default=5.5", "contracts.py")
+    rows = sales().with_columns(price=pl.when(pl.col("week") > 0).then("price"))
+    Backend("duckdb", project.database).create("landed", rows)
+    r2pipe.build(project.folder, "+weekly")
+    assert project.query("SELECT DISTINCT price FROM weekly WHERE week = 0") == [(5.5,)]
+    assert project.query("SELECT count(price) FROM landed") == [(117,)]

@@ -39,7 +39,10 @@ class Node:
     @property
     def is_read_in_place(self) -> bool:
         """Whether it is a source table whose contract neither removes a row nor fills a value."""
-        fills = self.contract and any(column.default is not None for column in self.contract.columns.values())
+        fills = self.contract and (
+            self.contract.add_missing_columns
+            or any(column.default is not None for column in self.contract.columns.values())
+        )
         return self.kind == "source" and not (self.settings.path or self.quarantines or fills)
 
     @property
