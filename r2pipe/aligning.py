@@ -45,13 +45,6 @@ def positions(model: Results) -> list[str]:
     return key_aliases(len(model.design.keys))
 
 
-def positional(table: pl.DataFrame, model: Results) -> pl.DataFrame:
-    """The table with keys g0, g1 and so on, and a constant `group` that serves when there are none."""
-    count = len(model.design.keys)
-    keys = [column.alias(position) for column, position in zip(table, positions(model), strict=False)]
-    return pl.DataFrame([*keys, *table.get_columns()[count:]]).with_columns(group=0)
-
-
 def with_common_keys(tables: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.DataFrame]:
     """A key whose type differs between the tables becomes the wider number, or else text."""
     common: dict[str, pl.DataType] = {}
