@@ -81,12 +81,14 @@ def publish(
                 engine, name, number=number, action=action, run_id=run_id, replaced_run_id=stored.current
             )
 
-        # Replacing a history view waits for its readers, so it is done only when it is needed. Without
-        # transactions that cannot be told, as a killed write may have made an archive and no view of it.
-        histories = (public(name, suffix).base for suffix in suffixes if suffix.endswith("_history"))
-        same_archives = engine.dialect.has_transactions and len(archives.objects) == len(stored.objects)
-        if not (same_archives and all(history in objects for history in histories)):
-            _put_histories(archives, suffixes, results, [*earlier.values(), run])
+        histories = [suffix for suffix in READABLE if f"{suffix}_history" in suffixes]
+        complete = all(public(name, f"{suffix}_history").base in objects for suffix in histories)
+        if complete and len(archives.objects) == len(stored.objects):
+            # Replacing a view waits for its readers, so these stay. But without transactions, a killed write
+            # may have made an archive that no view reads yet.
+            unsure = not engine.dialect.has_transactions
+            histories = [suffix for suffix in histories if unsure and results.tables[suffix].height]
+        _put_histories(archives, histories, results, [*earlier.values(), run])
         if "wide" in suffixes and earlier.get(stored.current, run)["layout"] != run["layout"]:
             # For the moment the view reads no table, so that it is not in the way as their columns change.
             _put_wide(engine, name, results, lambda each: f"({no_rows(engine, results, each)}) AS {each}")
@@ -122,7 +124,7 @@ def _put_histories(
     archives: Archives, suffixes: list[str], results: Results, runs: list[dict[str, Any]]
 ) -> None:
     engine, name = archives.engine, archives.name
-    for suffix in (suffix for suffix in READABLE if f"{suffix}_history" in suffixes):
+    for suffix in suffixes:
         select, columns = history_query(archives, suffix, runs, results)
         comment = marked(f"Every stored run of {name.base}_{suffix}.", regression(name))
         view = public(name, f"{suffix}_history")
