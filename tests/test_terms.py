@@ -91,7 +91,7 @@ def test_a_stored_model_keeps_the_reading_that_it_was_fitted_with(monkeypatch, t
     expected = statsmodels_fit(ROWS.with_columns(p=A.log10(), q=A + B), "y", ["p", "q"])
     close(model.predict(ROWS)["pred"], expected.fittedvalues)
     assert "log(a)" in model.explain()
-    need("matplotlib", module="matplotlib")
+    need("plotly", module="plotly")
     model.report(page := tmp_path / "report.html")
     assert "log(a)" in page.read_text()
     assert "cannot be read again" not in page.read_text()
