@@ -226,6 +226,11 @@ def test_na_in_a_category(cells, options, labels, save, monkeypatch):
                 read(path, {"g": "category"})
 
 
+def test_a_row_of_nothing_but_na_is_scored_too(catchow, save):
+    scored = catchow.predict(save('"plan","spend"\n"a",450.5\nNA,NA\n"b",\n'))
+    assert scored["plan", "spend"].rows() == [("a", 450.5), (None, None), ("b", None)]
+
+
 def test_the_files_own_markers(fit, save):
     text = ROWS.to_csv(index=False)
     path = save(text.replace("\n", "\n***,1\n-200.0,2\n3,-9.99\n", 1))

@@ -238,8 +238,9 @@ class FormatChooser:
                     column, f"has more than one currency or unit ({', '.join(units)}). Convert them to one."
                 )
             column.currency = "".join(units)
-        for column in columns:
-            if column.format == "point" and column not in dressed and not self.reading.missing:
+        # The file is still to be read, and its reader can parse bare numbers itself.
+        for column in columns if not (self.whole or self.reading.missing) else ():
+            if column.format == "point" and column not in dressed:
                 column.format = "plain"
         unsure = [column for column in columns if column.use in ("unmentioned", "untraced")]
         if unsure and not self.whole:

@@ -6,11 +6,17 @@
         [{{ paths | map("text") | join(", ") }}], auto_detect = false, header = false, hive_partitioning = false,
         delim = {{ separator | text }}, quote = '"', escape = '"', new_line = '\n',
         {% if quotes_text %}
-        nullstr = ['', 'NA'], allow_quoted_nulls = false,
+        nullstr = 'NA', allow_quoted_nulls = false,
         {% endif %}
         columns = { {% for i in range(width) %}t{{ i }}: '{{ "DOUBLE" if i in doubles else "VARCHAR" }}', {% endfor %} }
     )
     {% if width > 1 %}
-    WHERE coalesce({{ each(width, "CASE WHEN t# IS NOT NULL THEN true END") }}, false)
+    WHERE coalesce(
+        {% for i in range(width) %}
+        {# Where text is quoted, NULL was written as NA, so its row is not blank. #}
+        CASE WHEN t{{ i }} {{ "IS NOT NULL" if i in doubles else "NOT IN ('', ' ')" }} {{ "OR t%d IS NULL" % i if quotes_text }} THEN true END,
+        {% endfor %}
+        false
+    )
     {% endif %}
 )
