@@ -84,7 +84,7 @@ def _above(test: Test, count: int, total: int, what: str) -> str | None:
 def _unmet(test: Test, rows: Rows) -> str | None:
     binder = Binder(rows.types)
     condition, where = binder.condition(test.expect), binder.condition(test.where) or "true"
-    tested = f"FROM {rows.relation} WHERE ({where})"
+    tested = f"FROM {rows.relation} WHERE {where}"
     label = f"expect {test.expect}" + (f" where {test.where}" if test.where else "")
 
     if aggregates := _aggregates(expressions.parse(str(test.expect), list(rows.types))):
