@@ -23,9 +23,12 @@ def _recased(function: str, letters: str, simple: str) -> str:
     return f'({function}({text} COLLATE "und-x-icu") COLLATE "C")'
 
 
+# The CASE folds to a NULL of the values' base type, so a test of the type runs once and not for every row.
+_TYPE = "pg_typeof(CASE WHEN false THEN coalesce({all}) END)"
+
+
 def _type_is(*types: str) -> str:
-    # With NULL beside it, a value of a domain has the domain's base type.
-    return f"pg_typeof(coalesce({{all}}, NULL)) = ANY (CAST('{{{{{','.join(types)}}}}}' AS regtype[]))"
+    return f"{_TYPE} = ANY (CAST('{{{{{','.join(types)}}}}}' AS regtype[]))"
 
 
 _TWO_TO_THE_62 = 2**62
@@ -36,7 +39,7 @@ _SPELLINGS = STANDARD | {
     "hash": "(hashtextextended(CAST(ROW({all}) AS TEXT), 0) & 9223372036854775807)",
     # No function raises, but a failed cast shows its text. concat defers it to run time.
     "error": "CAST(concat({0}) AS BOOLEAN)",
-    "typeof": "CAST(pg_typeof({0}) AS TEXT)",
+    "typeof": f"CAST({_TYPE} AS TEXT)",
     "whole_row": "{0}",
     "fields": "({0}).*",
     "entry": "{0}[{1}]",
