@@ -2,11 +2,14 @@
 
 import re
 
+import sqlglot
 from sqlglot import exp
 
 from r2pipe.engines.translation.speller import Speller
 
 _BY_NAME = ("isfinite", "hash", "error", "whole_row", "list_dot_product")
+# Some releases of sqlglot renumber a list's entries from 0 as they parse.
+_FIRST_INDEX = sqlglot.parse_one("a[1]", read="duckdb").expressions[0].to_py()
 
 
 def rewritten(node: exp.Expr, spell: Speller) -> exp.Expr | None:
@@ -28,7 +31,7 @@ def rewritten(node: exp.Expr, spell: Speller) -> exp.Expr | None:
         case exp.Bracket() if isinstance(span := node.expressions[0], exp.Slice):
             return spell("slice", node.this, span.this, span.expression)
         case exp.Bracket() if node.expressions[0].is_int:
-            return spell("entry", node.this, node.expressions[0])
+            return spell("entry", node.this, str(node.expressions[0].to_py() - _FIRST_INDEX + 1))
         case exp.In() if query := node.args.get("query"):
             return spell("in_query", node.this, query)
         case exp.Median():
