@@ -140,6 +140,13 @@ def spark_session(tmp_path_factory):
         .config("spark.plugins", "org.apache.spark.sql.connect.SparkConnectPlugin")
         .config("spark.connect.grpc.binding.address", "127.0.0.1")
         .config("spark.connect.grpc.binding.port", free_port())
+        # On a few rows, compiling takes far longer than running. The test of two executors keeps the defaults.
+        .config(
+            "spark.driver.extraJavaOptions",
+            "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m",
+        )
+        .config("spark.sql.codegen.wholeStage", False)
+        .config("spark.sql.adaptive.enabled", False)
         .config("spark.ui.enabled", False)
         .config("spark.ui.showConsoleProgress", False)
         .getOrCreate()
