@@ -1,3 +1,3 @@
 name: r2pipe
-version: "0.1.0"
+version: "0.2.0"
 require-dbt-version: ">=1.11.0"

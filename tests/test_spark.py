@@ -133,7 +133,7 @@ print(executors, max(frame.height for frame in fetched))
 """
 
 
-def test_two_executor_processes_send_back_one_row_per_group(tmp_path):
+def test_two_executor_processes_send_back_one_row_per_group_and_block(tmp_path):
     need("Spark", shutil.which("java"), module="pyspark")
     environment = os.environ | {
         "PYTHONPATH": str(ROOT / "tests"),
@@ -149,4 +149,4 @@ def test_two_executor_processes_send_back_one_row_per_group(tmp_path):
         text=True,
         timeout=240,
     )
-    assert run.stdout.split() == ["2", "20"], run.stderr[-3000:]
+    assert run.stdout.split() == ["2", str(20 * 12)], run.stderr[-3000:]

@@ -18,6 +18,7 @@ from sqlglot import exp
 from r2pipe import scratch
 from r2pipe.engines.dialects import Dialect
 from r2pipe.errors import EngineError, UsageError, first_line
+from r2pipe.settings import Resources
 from r2pipe.templates import quote_name, render
 from r2pipe.writing import write_parquet
 
@@ -91,6 +92,7 @@ class Engine(ABC):
 
     dialect: ClassVar[Dialect]
     driver_errors: ClassVar[tuple[type[Exception], ...]]
+    resources = Resources()  # The limits that the caller set, where the engine applies them.
 
     def __init__(self) -> None:
         self.cleanup = ExitStack()
