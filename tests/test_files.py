@@ -127,7 +127,7 @@ def test_other_ways_in(save, clean, monkeypatch, tmp_path):
         for store, week, spend, orders in ROWS
     ]
     for source, options in [
-        (save(gzip.compress(CLEAN.encode()), "a.CSV.gz"), {}),
+        (save(gzip.compress(CLEAN.encode(), mtime=0), "a.CSV.gz"), {}),
         (save(CLEAN.encode("cp1252"), "it's [old].csv"), {"encoding": "cp1252"}),
         (save(respelled("\t").encode("utf-16"), "a.tsv"), {"encoding": "utf-16"}),
         (save("\n".join(map(json.dumps, objects)), "a.jsonl"), {}),
@@ -238,7 +238,7 @@ def test_nothing_is_rounded_or_dropped_however_late(save):
         ("a.csv", "spend,orders\n", "no rows"),
         ("a.csv", "spend,orders,Spend\n1,2,3\n", '2 columns are called "spend"'),
         ("a.csv", "A title\nspnd,orders\n1,2\n", 'No column "spend". Did you mean "spnd"'),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "Cannot read"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-20], "Cannot read"),
         ("a.parquet", b"PAR1 and no more", "not a whole Parquet file"),
         ("a.xlsx", b"PK", "as a workbook"),
         ("a.jsonl", "", "is empty"),
