@@ -94,7 +94,7 @@ def test_a_stored_model_keeps_the_reading_that_it_was_fitted_with(monkeypatch, t
     need("plotly", module="plotly")
     model.report(page := tmp_path / "report.html")
     assert "log(a)" in page.read_text()
-    assert "cannot be read again" not in page.read_text()
+    assert ROWS.height in [len(trace.x) for trace in model.plot().data]
 
 
 def test_a_column_may_have_a_name_that_would_be_ambiguous():

@@ -32,7 +32,7 @@ removed AS (
     SELECT
         gid,
         cell{{ " + %d" % (n_starts + 2) if n_starts }},
-        min(base_leverage) / (1 - min(base_leverage) * sum(w)),
+        min(base_leverage) / nullif(1 - min(base_leverage) * sum(w), 0),
         {{ each(width, "sum(w * s#)") }}
     FROM members
     GROUP BY gid, cell, level
