@@ -9,6 +9,7 @@ from helpers import assert_same_results, close, exact_fit, orange_juice, sales, 
 
 import r2pipe
 from r2pipe.engines.dialects import DUCKDB
+from r2pipe.estimate.moments import Moments
 from r2pipe.passes import wide
 from r2pipe.passes.scanner import Scanner
 
@@ -203,3 +204,16 @@ def test_many_levels_on_real_data_do_not_stall():
     x = ["ln(price)", "deal", "feat"]
     model = r2pipe.fit(orange_juice(), "ln(units)", x, "sku", categorical="store", time=False)
     close(model.coefficients["estimate"][1:4], [-2.48041578, -0.02638703, 0.58115227], 0, 5e-9)
+
+
+def test_moments_of_disjoint_rows_add_and_subtract():
+    rows = np.random.default_rng(0).integers(-9, 9, size=(12, 3)).astype(float)
+
+    def moments(z):
+        count = np.array([len(z)], dtype=float)
+        return Moments(count, count, z.sum(axis=0)[:, None], (z.T @ z)[..., None])
+
+    whole, first, rest = moments(rows), moments(rows[:5]), moments(rows[5:])
+    np.testing.assert_equal(vars(first + rest), vars(whole))
+    np.testing.assert_equal(vars(whole - first), vars(rest))
+    np.testing.assert_equal(vars(whole.moved(np.full((3, 1), 2.0))), vars(moments(rows + 2)))

@@ -7,11 +7,6 @@ from r2pipe.estimate.covariance import se_kind
 from r2pipe.terms.design import Design, Term
 
 
-def has_intercept(design: Design) -> bool:
-    """Absorbed effects take the intercept's place among the coefficients."""
-    return design.spec.intercept and not design.absorb
-
-
 def of_model(design: Design) -> dict[str, pl.Expr]:
     facts = {
         "outcome": shown_name(design.outcome),
@@ -41,5 +36,5 @@ def of_terms(design: Design) -> pl.DataFrame:
             "shares_column": bool(columns & others),
         }
 
-    intercept: list[dict[str, object]] = [{"is_intercept": True}] * has_intercept(design)
+    intercept: list[dict[str, object]] = [{"is_intercept": True}] * design.has_intercept
     return pl.DataFrame([*intercept, *map(facts, design.predictors)], infer_schema_length=None)

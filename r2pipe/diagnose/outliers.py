@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from r2pipe.diagnose.facts import has_intercept
 from r2pipe.diagnose.rule import ITS_TERM, Measures, Rule, value
 from r2pipe.diagnose.wording import datum, number, shown_values
 from r2pipe.estimate.arrays import Floats, Index
@@ -25,7 +24,7 @@ def measure(fitted: Fitted, evidence: Evidence) -> Measures:
     sums, df, noisy = evidence.residuals, fitted.df_resid, fitted.ss_res > 0
     share = np.where(noisy & (df > 1), np.minimum(sums.worst_share, 1 - 1e-12), np.nan)
     distance = np.sqrt((df - 1) * share / (1 - share))
-    cooks_d = np.where(noisy, sums.term_influence * df / (fitted.rank + has_intercept(fitted.design)), np.nan)
+    cooks_d = np.where(noisy, sums.term_influence * df / (fitted.rank + fitted.design.has_intercept), np.nan)
     # The usual limit of 1 is passed by a quarter of sound groups of 8 rows, and by one in ten of 12.
     cooks_limit = np.where((distance > WILD) & (df > 3), 1, 1 + (15 / df) ** 2)
     influential, far = cooks_d > cooks_limit, (distance > FAR) & (share > FAR_SHARE) & (df > 3)

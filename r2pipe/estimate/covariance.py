@@ -76,11 +76,10 @@ def sandwich(fitted: Fitted, kind: str, scores: Moments, isolated: Moments) -> C
 
     HC3 is the jackknife by rows, so it cannot judge what rests on one of the `isolated` rows.
     """
-    constant = np.sqrt(fitted.base_leverage) * (fitted.design.absorb is None)
     if kind == "hc1":
-        return Covariance(kind, fitted.solution.n * scores.bordered(constant), fitted.df_resid)
-    matrix = fitted.df_resid * scores.bordered(constant)
-    return Covariance(kind, matrix, fitted.df_resid, isolated.bordered(constant))
+        return Covariance(kind, fitted.solution.n * scores.bordered(fitted.constant), fitted.df_resid)
+    matrix = fitted.df_resid * scores.bordered(fitted.constant)
+    return Covariance(kind, matrix, fitted.df_resid, isolated.bordered(fitted.constant))
 
 
 def wald_test(fitted: Fitted, covariance: Covariance) -> tuple[Floats, Floats]:

@@ -69,6 +69,11 @@ class Fitted:
         """The leverage of a row at the mean, which is what the intercept adds to every row's."""
         return self.design.spec.intercept / self.solution.weight
 
+    @property
+    def constant(self) -> Floats:
+        """The unit-length coordinate that every row shares. Rows within absorbed levels have none."""
+        return np.sqrt(self.base_leverage) * self.design.has_intercept
+
     @cached_property
     def loadings(self) -> Floats:
         """(k, groups): the outcome as a combination of u, which is the last row of the factor's inverse."""

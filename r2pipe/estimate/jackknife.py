@@ -51,7 +51,7 @@ def with_time(fitted: Fitted, cells: Cells, time_products: Floats) -> WithTime:
     """`time_products` is (terms + 2, groups): the sums of time times each term, itself and the residual."""
     time_sum = sum_by(cells.gid, cells.moments.sums[-2], fitted.size)
     whole = np.insert(np.insert(_whole(fitted), -1, 0, axis=0), -1, 0, axis=1)
-    whole[-2] = whole[:, -2] = np.vstack([_constant(fitted) * time_sum, time_products])
+    whole[-2] = whole[:, -2] = np.vstack([fitted.constant * time_sum, time_products])
     factor, _, singular = decorrelate(whole, SMALLEST_SHARE * diagonal(whole))
 
     slopes = np.insert(fitted.sensitivity[1:], 1 + fitted.n_terms, 0, axis=1)
@@ -62,18 +62,13 @@ def with_time(fitted: Fitted, cells: Cells, time_products: Floats) -> WithTime:
     return WithTime(estimate, t_tails(np.where(std_error > 0, estimate / std_error, np.nan), covariance.df))
 
 
-def _constant(fitted: Fitted) -> Floats:
-    """The constant coordinate. With absorbed levels there is none: the cells' moments allow for them."""
-    return np.sqrt(fitted.base_leverage) * (fitted.design.absorb is None)
-
-
 def _whole(fitted: Fitted) -> Floats:
-    present = np.vstack([_constant(fitted) > 0, ~fitted.solution.aliased])
+    present = np.vstack([fitted.constant > 0, ~fitted.solution.aliased])
     return identity(len(present), fitted.size) * present
 
 
 def _leave_out(fitted: Fitted, kind: str, whole: Floats, batches: Iterable[Cells]) -> Covariance:
-    smallest, constant = SMALLEST_SHARE * diagonal(whole), _constant(fitted)
+    smallest, constant = SMALLEST_SHARE * diagonal(whole), fitted.constant
     factor, _, aliased = decorrelate(whole, smallest)
     squares, unidentified = np.zeros((2, len(whole) - 1, len(whole) - 1, fitted.size))
     n_cells, kept = np.zeros(fitted.size), []

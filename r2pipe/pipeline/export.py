@@ -14,7 +14,7 @@ from r2pipe.pipeline.staging import Staging
 from r2pipe.results import new_run_id, now
 from r2pipe.sources.tables import open_table
 from r2pipe.store.archives import READABLE
-from r2pipe.store.ownership import regression
+from r2pipe.store.ownership import prediction, regression
 from r2pipe.store.runs import LOGS
 
 _SET = re.compile(r"set-\d{8}T\d{12}-[0-9a-f]{12}")
@@ -71,7 +71,7 @@ class Export:
             engine.save(f"SELECT * FROM {engine.publisher.relation(graph.target(log))}", _file(folder, log))
         for node in nodes:
             target = graph.target(node.name)
-            owner = regression(target) if node.kind == "regression" else f"prediction {target.base}"
+            owner = regression(target) if node.kind == "regression" else prediction(target)
             for name in self._names(node):
                 published = (existing := objects.get(name.lower())) and existing.owner == owner
                 if published or (staging and staging.is_previewed(name)):

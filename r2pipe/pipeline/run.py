@@ -105,7 +105,7 @@ class Build:
                 done[step.node.name] = result = _run_step(step)
                 if result.failed:
                     raise _NodeFailedError
-            staging.flush()
+            staging.publish()
             if export and folder:
                 export.write(folder, chain.nodes, staging)
             self._in_doubt += chain.nodes

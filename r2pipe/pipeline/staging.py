@@ -13,7 +13,7 @@ from r2pipe.results import Results
 class Staging:
     """Where one chain's nodes write, and read what the earlier ones wrote.
 
-    With transactions, nodes write as they go. Without, the writes wait for `flush`, and later nodes read
+    With transactions, nodes write as they go. Without, the writes wait for `publish`, and later nodes read
     temporary relations that have the same rows.
     """
 
@@ -56,7 +56,7 @@ class Staging:
         for name, query in previews.items():
             self._previews[name] = cache(lambda query=query: self._engine.view(query()))
 
-    def flush(self) -> None:
+    def publish(self) -> None:
         self._open()
         for action in self._waiting:
             action()

@@ -130,7 +130,7 @@ class Groups:
 
     @property
     def coefficient_names(self) -> list[str]:
-        intercept = self.design.spec.intercept and not self.design.absorb
+        intercept = self.design.has_intercept
         return ["(intercept)"] * intercept + [term.name for term in self.design.predictors]
 
     def worst_first(self) -> list[int]:

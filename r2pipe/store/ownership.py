@@ -28,6 +28,11 @@ def regression(name: Name) -> str:
     return f"regression {name.base}"
 
 
+def prediction(name: Name) -> str:
+    """The owner of a table of scored rows."""
+    return f"prediction {name.base}"
+
+
 def marked(comment: str, owner: str) -> str:
     return f"{comment} Managed by r2pipe ({owner})."
 

@@ -4,7 +4,7 @@ from r2pipe.engines.base import Name
 from r2pipe.guard.scoring import Scorer, refusals
 from r2pipe.results import Results
 from r2pipe.sources.rows import Rows
-from r2pipe.store.ownership import replace_relation
+from r2pipe.store.ownership import prediction, replace_relation
 
 
 def stage(results: Results, rows: Rows, mode: str, *, residuals: bool = False) -> tuple[Rows, dict[str, int]]:
@@ -22,6 +22,4 @@ def publish_predictions(staged: Rows, name: Name) -> None:
     engine = staged.engine
     with engine.publisher.transaction(name):
         comment = "New rows with their predictions and the guard's verdict."
-        replace_relation(
-            engine, "table", name, engine.translate(staged.select), comment, f"prediction {name.base}"
-        )
+        replace_relation(engine, "table", name, engine.translate(staged.select), comment, prediction(name))

@@ -16,7 +16,7 @@ from r2pipe.reading import Reading
 from r2pipe.results import Results
 from r2pipe.store.archives import Archives
 from r2pipe.store.lineage import Lineage
-from r2pipe.store.ownership import claim, regression
+from r2pipe.store.ownership import claim, prediction, regression
 from r2pipe.store.runs import PUBLICATIONS, public, read_log, read_runs
 from r2pipe.terms.design import Design
 
@@ -95,7 +95,7 @@ class Stored:
         for schema in publisher.schemas():
             with suppress(EngineError):  # A schema may be closed to this user.
                 for base, existing in publisher.objects(schema).items():
-                    if existing.owner == f"prediction {base}":
+                    if existing.owner == prediction(Name(base)):
                         table = Name(base, schema)
                         # Every row of a table comes from one run.
                         ids = f"SELECT pred_run_id FROM {publisher.relation(table)} WHERE pred_run_id IS NOT NULL"

@@ -44,5 +44,5 @@ def by_coefficient(design: Design, arrays: dict[str, Floats]) -> pl.DataFrame:
             "numeric": [False, *(term.form != "dummy" for term in design.predictors)],
         }
     )
-    kept = slice(0 if design.spec.intercept and not design.absorb else 1, None)
+    kept = slice(0 if design.has_intercept else 1, None)
     return by_group_and_term(terms[kept], {name: values[kept] for name, values in arrays.items()})

@@ -27,7 +27,7 @@ def summary(fitted: Fitted, covariance: Covariance, estimates: Estimates, log_we
         "ss_tot": fitted.ss_tot,
         "ss_res": fitted.ss_res,
         "sigma": fitted.sigma,
-        "intercept": estimates.estimate[0] if centered and not absorbed else missing,
+        "intercept": estimates.estimate[0] if fitted.design.has_intercept else missing,
         "slope": estimates.estimate[1] if fitted.n_terms == 1 else missing,
         "se_df": covariance.df,
         "within_r2": fitted.ss_model / (fitted.ss_model + fitted.ss_res) if absorbed else missing,

@@ -198,6 +198,11 @@ class Design(Part):
         return [i for i, name in enumerate(self.spec.by) if fold(name) in pooled]
 
     @property
+    def has_intercept(self) -> bool:
+        """Whether it is one of the coefficients. Absorbed levels each have their own instead."""
+        return self.spec.intercept and not self.absorb
+
+    @property
     def key_names(self) -> list[str]:
         return [key.name for key in self.keys]
 

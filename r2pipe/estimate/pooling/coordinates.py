@@ -58,13 +58,15 @@ class PoolBasis(PerGroup):
         factor[:-1, :-1] = product(self.lengths[:, None] * step / self.lengths, self.factor)
         factor[-1, :-1] = -times(self.to_terms, slopes)
         perfect = ss_res <= own.weight * own.noise[-1] ** 2
-        reach = times(np.abs(factor), np.sqrt(SMALLEST_SHARE * np.maximum(own.spread, 0) / own.min_weight))
+        unexplained = times(
+            np.abs(factor), np.sqrt(SMALLEST_SHARE * np.maximum(own.spread, 0) / own.min_weight)
+        )
         solution = replace(
             own,
             factor=factor,
             remainder=times(factor, times(inverse_of_factor(own.factor), own.remainder)),
             pivots=np.vstack([pivots * self.lengths**2, ss_res * ~perfect]),
             aliased=np.vstack([self.aliased, perfect]),
-            alias_tolerance=own.alias_tolerance + reach,
+            alias_tolerance=own.alias_tolerance + unexplained,
         )
         return solution, np.sqrt(pivots)[:, None] * inverse_of_factor(step).swapaxes(0, 1)
