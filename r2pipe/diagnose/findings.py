@@ -50,7 +50,7 @@ class Inputs:
             return self.groups[name].gather(rows["gid"])
         if name in self.terms:
             return self.terms[name].gather(rows["row"] % self.terms.height)
-        if (values := self.measures.get(name)) is None:
+        if (values := self.measures.get(name)) is None or not values.size:
             return nulls(rows.height)
         if values.ndim == 1:
             return defined(values[rows["gid"]])

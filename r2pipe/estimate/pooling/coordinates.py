@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from r2pipe.estimate.arrays import Floats, Index, Mask, PerGroup, diagonal, median_by, sum_by, times
-from r2pipe.estimate.linear import decorrelate, inverse_of_factor, product
+from r2pipe.estimate.linear import SINGULAR, decorrelate, inverse_of_factor, product
 from r2pipe.estimate.pooling.prior import Evidence
 from r2pipe.estimate.solve import Solution
 
@@ -53,7 +53,9 @@ class PoolBasis(PerGroup):
 
         With it comes the matrix that turns slopes into the effects of its unit-length coordinates.
         """
-        step, pivots, _ = decorrelate(precision, np.zeros_like(slopes))
+        # In a group on a far larger scale than its pool, round-off can leave a pivot at or below 0.
+        step, pivots, _ = decorrelate(precision, smallest := SINGULAR * diagonal(precision))
+        pivots = np.maximum(pivots, smallest)
         factor = own.factor.copy()
         factor[:-1, :-1] = product(self.lengths[:, None] * step / self.lengths, self.factor)
         factor[-1, :-1] = -times(self.to_terms, slopes)
