@@ -39,7 +39,7 @@ def random_table(seed):
         ):
             offset = rng.choice([0, 100] if dtype == pl.Float32 else [0, 1e3, -1e6, 1.7e9])
             scale = 10.0 ** rng.integers(-2, 7) if dtype == pl.Float64 else 100
-            columns[name] = pl.Series(offset + scale * values).cast(dtype).scatter(rng.integers(n), None)
+            columns[name] = pl.Series(offset + scale * values).scatter(rng.integers(n), None).cast(dtype)
         if seed % 3 == 0:  # Exactly collinear in this group.
             columns["copy"] = (
                 (columns["x0"].cast(pl.Float64) * 2) if key in ("a", None) else pl.Series(rng.normal(size=n))

@@ -342,9 +342,9 @@ def test_many_groups_in_no_order_on_a_connection_that_keeps_its_settings(scope):
 
     model = r2pipe.fit("t", "y", "x", "g", connection=connection, threads=1, se="classical")
     assert connection.sql("FROM duckdb_settings()").fetchall() == settings
-    expected = stats.pearsonr(x, y, axis=1)
-    close(model.summary["r2"], expected.statistic**2, floor=1e-14)
-    close(model.coefficients.filter(term="x")["p_value"], expected.pvalue)
+    r, p_value = np.array([tuple(stats.pearsonr(*group)) for group in zip(x, y, strict=True)]).T
+    close(model.summary["r2"], r**2, floor=1e-14)
+    close(model.coefficients.filter(term="x")["p_value"], p_value)
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["winter", "unused", "spring"])])
