@@ -8,7 +8,7 @@ from r2pipe.estimate.coefficients import estimates
 from r2pipe.guard.stored import guard_tables
 from r2pipe.origin import Origin
 from r2pipe.passes.checks import residual_pass
-from r2pipe.passes.errors import errors, sandwich_kind
+from r2pipe.passes.errors import errors
 from r2pipe.passes.evidence import gather_evidence
 from r2pipe.passes.isolated import isolated_rows
 from r2pipe.passes.least_squares import least_squares
@@ -44,9 +44,7 @@ def fit_rows(rows: Rows, spec: Spec, origin: Origin | None) -> Results:
 
     # The fitted groups: their errors, their windows, and the evidence for the checks.
     scanner, fitted, totals = scanner.take(groups.ok), fitted.take(groups.ok), totals.take(groups.ok)
-    residuals = residual_pass(
-        scanner, fitted, totals, checks=spec.diagnostics, sandwich=sandwich_kind(scanner, fitted)
-    )
+    residuals = residual_pass(scanner, fitted, totals)
     isolated = isolated_rows(scanner, fitted, residuals.sums.n_isolated)
     found = errors(scanner, fitted, residuals.scores, isolated.moments)
     rolling = windows(scanner, fitted)

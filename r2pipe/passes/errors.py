@@ -13,17 +13,10 @@ from r2pipe.estimate.fitted import Fitted
 from r2pipe.estimate.jackknife import Cells, WithTime, jackknife, with_time
 from r2pipe.estimate.moments import Moments
 from r2pipe.estimate.pooling.result import PooledFit
+from r2pipe.passes.checks import residual_pass, sandwich_kind
 from r2pipe.passes.isolated import isolated_rows
 from r2pipe.passes.records import floats, read_moments
 from r2pipe.passes.scanner import Leverages, Query, Scanner, require_same_rows
-
-SANDWICHES = ("hc1", "hc3")
-
-
-@dataclass(frozen=True)
-class Scores(Leverages):
-    template = "fit/scores"
-    sandwich: str
 
 
 @dataclass(frozen=True)
@@ -52,20 +45,17 @@ class Errors:
     with_time: WithTime | None  # For the checks, where there is a time.
 
 
-def sandwich_kind(scanner: Scanner, fitted: Fitted) -> str | None:
-    """The errors whose sums the residual pass should take on its way, if any."""
-    kind = se_kind(fitted.design)
-    return kind if kind in SANDWICHES and not (isinstance(fitted, PooledFit) or scanner.is_wide) else None
-
-
 def own_errors(scanner: Scanner, fitted: Fitted) -> Errors:
-    """For a fit that has no residual pass."""
-    suspected = np.full(fitted.size, float(se_kind(fitted.design) == "hc3"))
-    return errors(scanner, fitted, None, isolated_rows(scanner, fitted, suspected).moments)
+    """For a fit whose residuals are not checked."""
+    if not sandwich_kind(fitted):
+        return errors(scanner, fitted, None, Moments.zero(fitted.n_terms, fitted.size))
+    residuals = residual_pass(scanner, fitted, None)
+    isolated = isolated_rows(scanner, fitted, residuals.sums.n_isolated)
+    return errors(scanner, fitted, residuals.scores, isolated.moments)
 
 
 def errors(scanner: Scanner, fitted: Fitted, scores: Moments | None, isolated: Moments) -> Errors:
-    """`scores` are from the residual pass, which sums them if `sandwich_kind` asks."""
+    """`scores` are from the residual pass, which sums them for a sandwich estimator."""
     design, kind = fitted.design, se_kind(fitted.design)
     if isinstance(fitted, PooledFit):
         return Errors(fitted.covariance(kind), fitted.with_time)
@@ -82,11 +72,8 @@ def errors(scanner: Scanner, fitted: Fitted, scores: Moments | None, isolated: M
         )
     elif kind == "cluster":
         covariance = jackknife(fitted, kind, _clusters(scanner, fitted))
-    elif kind in SANDWICHES:
-        query = Scores(fitted.scale, fitted.base_leverage, kind)
-        covariance = sandwich(
-            fitted, kind, scores or scanner.summed(query, fitted.solution, fitted.n_terms), isolated
-        )
+    elif scores:
+        covariance = sandwich(fitted, kind, scores, isolated)
     else:
         covariance = classical(fitted)
     return Errors(covariance, detrended)

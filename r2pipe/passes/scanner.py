@@ -1,5 +1,6 @@
 """Runs a query of sql/ over the rows of one fit."""
 
+import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,12 +11,14 @@ import polars as pl
 
 from r2pipe.engines.base import Engine
 from r2pipe.engines.duckdb import DuckDBEngine
-from r2pipe.errors import DataError, EngineError
+from r2pipe.errors import DataError
 from r2pipe.estimate.arrays import Floats, Index
 from r2pipe.estimate.moments import Basis, Moments
 from r2pipe.keys import key_aliases
-from r2pipe.passes import wide
 from r2pipe.passes.records import all_pairs, factor_lists, read_moments, spread_over, to_lists
+from r2pipe.passes.wide.batches import Batches
+from r2pipe.passes.wide.moving import STREAM, Beside, streaming
+from r2pipe.passes.wide.sums import cell_moments
 from r2pipe.terms.design import Design, Term
 
 # With this many variables NumPy is faster, unless there are so many groups that a batch has few rows of each.
@@ -23,6 +26,10 @@ WIDE = 14
 FEW_GROUPS = 4096
 # From here on it is faster even then.
 ALWAYS_WIDE = 32
+# A batch of rows has at most this many values, however wide the model is.
+BATCH_VALUES = 2_000_000
+# A row of this leverage is fitted exactly, whatever its outcome. Leverage is good to about 1e-11.
+ISOLATED_ABOVE = 1 - 1e-8
 
 
 @dataclass(frozen=True)
@@ -99,9 +106,9 @@ class Scanner:
             table = table.with_columns(mean_time=pl.lit(None, pl.Float64))
         return replace(self, levels=AbsorbedLevels(table, self.engine.upload(table)))
 
-    def per_group(self, query: Query, basis: Basis) -> pl.DataFrame:
+    def per_group(self, query: Query, basis: Basis, beside: Beside | None = None) -> pl.DataFrame:
         """The result of a query that groups by `gid`, in the order of `keys`. A group without rows has NULLs."""
-        found = self.run(query, basis)
+        found = self.run(query, basis, beside)
         return spread_over(found.drop("gid"), found["gid"].to_numpy(), self.keys.height)
 
     def moments(self, groups: Index, basis: Basis) -> Moments:
@@ -110,13 +117,14 @@ class Scanner:
     def summed(self, query: InBasis, basis: Basis, k: int, cells: int = 1) -> Moments:
         """The result of a query that ends with the `moments_or_rows` macro, one group's cells after another's."""
         if self.is_wide:
-            return wide.summed(self.batches(query, basis, k + 3, as_rows=True), k, self.keys.height, cells)
+            with closing(self.batches(query, basis, k + 3, as_rows=True)) as rows:
+                return cell_moments(Batches(rows, self._threads), k, self.keys.height, cells)
         found = self.run(query, basis)
         position = found["gid"].cast(pl.Int64) * cells + (found["cell"] if cells > 1 else 0)
         return Moments.zero(k, self.keys.height * cells).updated(position.to_numpy(), read_moments(found, k))
 
-    def run(self, query: Query, basis: Basis | None = None) -> pl.DataFrame:
-        with self._prepared(query, basis) as (engine, sql):
+    def run(self, query: Query, basis: Basis | None = None, beside: Beside | None = None) -> pl.DataFrame:
+        with self._prepared(query, basis, beside) as (engine, sql):
             return engine.query(sql)
 
     def batches(
@@ -124,10 +132,21 @@ class Scanner:
     ) -> Generator[pl.DataFrame, None, None]:
         """A long result, whose rows have about `width` values."""
         with self._prepared(query, basis, as_rows=as_rows) as (engine, sql):
-            yield from engine.batches(sql, wide.BATCH_VALUES // width + 1)
+            yield from engine.batches(sql, BATCH_VALUES // width + 1)
 
-    def usable_rows(self) -> Generator[pl.DataFrame, None, None]:
-        return self.batches(UsableRows(), None, len(self.design.measured))
+    @contextmanager
+    def usable_rows(self) -> Iterator[Batches]:
+        measured = {term.name: name for name, term in measured_columns(self.design).items()}
+        dummies = {
+            f"category{i}": [measured[category.dummy(level).name] for level in category.levels]
+            for i, category in enumerate(self.design.categories)
+        }
+        with closing(self.batches(UsableRows(), None, len(measured) + 2)) as frames:
+            yield Batches(frames, self._threads, dummies)
+
+    @property
+    def _threads(self) -> int:
+        return self.engine.resources.threads or os.cpu_count() or 1
 
     @property
     def is_wide(self) -> bool:
@@ -139,22 +158,18 @@ class Scanner:
 
     @contextmanager
     def _prepared(
-        self, query: Query, basis: Basis | None, *, as_rows: bool = False
+        self, query: Query, basis: Basis | None, beside: Beside | None = None, *, as_rows: bool = False
     ) -> Iterator[tuple[Engine, str]]:
         """The query's SQL, and the engine to run it on."""
         if not (basis and isinstance(query, InBasis) and self.is_wide):
             yield self.engine, self._render(self.engine, query, basis, stream=None, as_rows=as_rows)
             return
         # A connection runs one query at a time, so another reads the rows that this one gives.
-        with DuckDBEngine.private(self.engine.resources) as reader, closing(self.usable_rows()) as rows:
-            stream = wide.Coordinates(rows, basis)
-            try:
-                yield (
-                    reader,
-                    self._render(reader, query, basis, stream=reader.register(stream), as_rows=as_rows),
-                )
-            except EngineError as error:
-                raise stream.error or error from None
+        with DuckDBEngine.private(self.engine.resources) as reader, self.usable_rows() as rows:
+            sql = self._render(reader, query, None, stream=STREAM, as_rows=as_rows)
+            scale = query.scale if isinstance(query, Leverages) else np.ones_like(basis.center)
+            with streaming(reader, sql, rows, basis, scale, beside):
+                yield reader, sql
 
     def _render(
         self, engine: Engine, query: Query, basis: Basis | None, *, stream: str | None, as_rows: bool
@@ -165,7 +180,7 @@ class Scanner:
         factor = None
         if basis:
             arrays |= {"center": basis.center, "remainder": basis.remainder}
-            factor = basis.factor if isinstance(query, InBasis) and not stream else None
+            factor = basis.factor if isinstance(query, InBasis) else None
         return engine.render(
             query.template,
             source=self.source,
@@ -181,6 +196,7 @@ class Scanner:
             groups=self._upload_groups(engine, {**self.bounds, **arrays}, factor)
             if self.keys.height
             else None,
+            isolated_above=ISOLATED_ABOVE,
             stream=stream,
             as_rows=as_rows,
             **options,

@@ -10,9 +10,10 @@ from r2pipe.errors import DataError
 from r2pipe.estimate.arrays import Floats, Mask, PerGroup
 from r2pipe.estimate.moments import Extent, Moments
 from r2pipe.keys import key_aliases
-from r2pipe.passes import limits, wide
+from r2pipe.passes import limits
 from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments, to_lists
 from r2pipe.passes.scanner import ALWAYS_WIDE, FEW_GROUPS, Query, Scanner, measured_columns, require_same_rows
+from r2pipe.passes.wide.sums import first_sums
 from r2pipe.terms.design import Design
 
 SAMPLE_ROWS = 8192
@@ -96,10 +97,10 @@ def _summed_by_numpy(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFr
     """What sql/fit/moments.sql gives. The engine still finds the groups, and counts their rows."""
     groups = scanner.run(Sums([], []))
     limits.check_groups(scanner.design, groups.height)
-    batches = scanner.for_groups(groups).usable_rows() if groups.height else ()
-    moments, low, high = wide.first_sums(
-        batches, list(measured_columns(scanner.design)), shift, groups.height
-    )
+    if not groups.height:
+        return scanner.run(Sums(shift.tolist(), pairs))
+    with scanner.for_groups(groups).usable_rows() as rows:
+        moments, low, high = first_sums(rows, list(measured_columns(scanner.design)), shift, groups.height)
     require_same_rows(moments.n, floats(groups["n"]))
     sums = np.vstack([moments.sums, moments.products[tuple(zip(*pairs, strict=True))]])
     return groups.with_columns(

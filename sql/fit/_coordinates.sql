@@ -2,11 +2,11 @@
 -- In the basis of a fit, the entries of u are uncorrelated and the last is the residual.
 {% import "macros.sql" as m %}
 {% if stream %}
--- This model is wide, so NumPy has worked out u. See r2pipe/passes/wide.py.
+-- This model is wide, so NumPy has worked out d, u and v. See r2pipe/passes/wide/.
 WITH {% include "fit/_bases.sql" %},
 
 coordinates AS (
-    SELECT *{{ ", " ~ each(k, "z# - center_# AS d#") if not levels }}
+    SELECT *
     FROM {{ stream }}
     JOIN bases USING (gid)
     {{ dialect.join_fence }}
