@@ -10,7 +10,7 @@ from helpers import assert_same_results, close, exact_fit, orange_juice, sales, 
 import r2pipe
 from r2pipe.engines.dialects import DUCKDB
 from r2pipe.estimate.moments import Moments
-from r2pipe.passes import scanner
+from r2pipe.passes import scanner, totals
 from r2pipe.passes.scanner import Scanner
 
 
@@ -18,6 +18,7 @@ from r2pipe.passes.scanner import Scanner
 def either_sum(request, monkeypatch):
     """Both ways of summing products and finding coordinates, the second in batches that split the groups."""
     monkeypatch.setattr(Scanner, "is_wide", request.param == "BLAS")
+    monkeypatch.setattr(totals, "MANY_PAIRS", 0)
     monkeypatch.setattr(scanner, "BATCH_VALUES", 200)
 
 
@@ -194,6 +195,7 @@ def test_numpy_gives_what_sql_gives(arguments, monkeypatch):
     rows = rows.with_columns(rows["promo"].scatter([3, 9], [400.0, None]), pl.col("store").replace(2, None))
     expected = r2pipe.fit(rows, "ln(units)", ["price", "promo"], "store", **arguments)
     monkeypatch.setattr(Scanner, "is_wide", True)
+    monkeypatch.setattr(totals, "MANY_PAIRS", 0)
     monkeypatch.setattr(scanner, "BATCH_VALUES", 600)
     model = r2pipe.fit(rows, "ln(units)", ["price", "promo"], "store", **arguments)
     assert_same_results(model, expected, 1e-7)

@@ -21,11 +21,8 @@ from r2pipe.passes.wide.moving import STREAM, Beside, streaming
 from r2pipe.passes.wide.sums import cell_moments
 from r2pipe.terms.design import Design, Term
 
-# With this many variables NumPy is faster, unless there are so many groups that a batch has few rows of each.
+# From this many variables on, NumPy is faster.
 WIDE = 14
-FEW_GROUPS = 4096
-# From here on it is faster even then.
-ALWAYS_WIDE = 32
 # A batch of rows has at most this many values, however wide the model is.
 BATCH_VALUES = 2_000_000
 # A row of this leverage is fitted exactly, whatever its outcome. Leverage is good to about 1e-11.
@@ -151,10 +148,7 @@ class Scanner:
     @property
     def is_wide(self) -> bool:
         """Whether NumPy beats SQL at what costs terms² a row. Never on a server, whose rows would cross a network."""
-        k = len(self.design.variables)
-        return self.engine.dialect.in_process and (
-            k >= ALWAYS_WIDE or (k >= WIDE and self.keys.height <= FEW_GROUPS)
-        )
+        return self.engine.dialect.in_process and len(self.design.variables) >= WIDE
 
     @contextmanager
     def _prepared(

@@ -12,11 +12,13 @@ from r2pipe.estimate.moments import Extent, Moments
 from r2pipe.keys import key_aliases
 from r2pipe.passes import limits
 from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments, to_lists
-from r2pipe.passes.scanner import ALWAYS_WIDE, FEW_GROUPS, Query, Scanner, measured_columns, require_same_rows
+from r2pipe.passes.scanner import Query, Scanner, measured_columns, require_same_rows
 from r2pipe.passes.wide.sums import first_sums
 from r2pipe.terms.design import Design
 
 SAMPLE_ROWS = 8192
+# This pass needs no basis, so SQL stays ahead of NumPy until it has this many products to sum.
+MANY_PAIRS = 150
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,8 @@ def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]
     """The scanner that it returns knows the groups, in the order of their keys."""
     progress.announce("Summing each group")
     design, pairs = scanner.design, _nonzero_pairs(scanner.design)
-    shift, scattered = _sample(scanner, n_rows)
-    if scanner.is_wide and (len(shift) >= ALWAYS_WIDE or not scattered):
+    shift = _sample(scanner, n_rows)
+    if scanner.is_wide and len(pairs) >= MANY_PAIRS:
         groups = _summed_by_numpy(scanner, shift, pairs)
     else:
         groups = scanner.run(Sums(shift.tolist(), pairs))
@@ -108,15 +110,15 @@ def _summed_by_numpy(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFr
     )
 
 
-def _sample(scanner: Scanner, n_rows: int) -> tuple[Floats, bool]:
-    """From the first rows: what to sum around, and whether there are thousands of groups in no order."""
+def _sample(scanner: Scanner, n_rows: int) -> Floats:
+    """What to sum around, from the first rows."""
     design = scanner.design
     *medians, n_groups, n_sampled = scanner.run(Sample(SAMPLE_ROWS)).row(0)
     # The groups are counted only if they would not fit in memory, were they to go on appearing at this rate.
     if design.keys and not limits.fits(design, n_groups * n_rows // max(n_sampled, 1)):
         limits.check_groups(design, scanner.run(CountGroups()).item())
-    shift = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
-    return shift * design.spec.intercept, n_groups > FEW_GROUPS
+    shift: Floats = np.nan_to_num(np.array(medians, dtype=np.float64), posinf=0, neginf=0)
+    return shift * design.spec.intercept
 
 
 def _nonzero_pairs(design: Design) -> Pairs:

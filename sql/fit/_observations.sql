@@ -17,8 +17,7 @@ terms AS (
         {{ design.cluster.sql ~ " AS cluster," if design.cluster }}
         r2pipe_source.*
     FROM r2pipe_source
-    {# DuckDB would put off each dummy until after the join, in a step of its own that carries every column. #}
-    {{ dialect.join_fence if design.categories else dialect.fence }}
+    {{ dialect.fence }}
 ),
 
 observations AS (
