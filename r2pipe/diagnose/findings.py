@@ -41,7 +41,10 @@ class Inputs:
 
     def add(self, rows: pl.DataFrame, *expressions: object) -> pl.DataFrame:
         names = {name for each in expressions if isinstance(each, pl.Expr) for name in each.meta.root_names()}
-        return rows.with_columns(self._column(name, rows).alias(name) for name in names - set(rows.columns))
+        return rows.hstack([self._column(name, rows).alias(name) for name in names - set(rows.columns)])
+
+    def has(self, name: str) -> bool:
+        return any(name in each for each in (self.measures, self.groups, self.coefficients, self.terms))
 
     def _column(self, name: str, rows: pl.DataFrame) -> pl.Series:
         if "row" in rows and name in self.coefficients:
@@ -65,7 +68,7 @@ def apply_rules(rules: Sequence[Rule], inputs: Inputs) -> tuple[pl.DataFrame, pl
     doubtful = inputs.coefficients.select(doubtful=2 * CLEAR * (col("q_value") < CLEAR).mean().over("term"))
     groups, terms = inputs.rows("group"), inputs.rows("term").with_columns(*doubtful, suspect=False)
     found: list[pl.DataFrame] = []
-    for rule in rules:
+    for rule in (rule for rule in rules if all(map(inputs.has, rule.value.meta.root_names()))):
         rows = _fired(rule, groups if rule.scope == "group" else terms, inputs, found)
         if rows.height:
             found.append(_describe(rule, rows))
@@ -82,7 +85,7 @@ def _fired(rule: Rule, rows: pl.DataFrame, inputs: Inputs, found: Iterable[pl.Da
     measured = rule.value.cast(pl.Float64).fill_nan(None)
     passes = measured > rule.threshold if rule.side == "above" else measured < rule.threshold
     for condition in (rule.also, passes):
-        if not (rows := inputs.add(rows, condition).filter(condition)).height:
+        if condition is not True and not (rows := inputs.add(rows, condition).filter(condition)).height:
             return rows
     for earlier in found:
         if earlier["code"][0] in rule.unless:

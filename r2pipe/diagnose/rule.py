@@ -1,7 +1,8 @@
 """What a rule is made of. To add a finding, add a Rule, an entry in catalog.py and a row in docs/findings.md.
 
 A warning needs a material effect as well as significance, so that large groups are not flagged for trifles.
-A measure is NULL where its check could not run, and a rule does not fire on NULL.
+A measure is NULL where its check could not run, and a rule does not fire on NULL. It is skipped altogether if
+its value reads a measure that this fit did not take.
 """
 
 from collections.abc import Callable

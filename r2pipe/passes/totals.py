@@ -12,7 +12,7 @@ from r2pipe.estimate.moments import Extent, Moments
 from r2pipe.keys import key_aliases
 from r2pipe.passes import limits
 from r2pipe.passes.records import Pairs, all_pairs, floats, from_lists, read_moments, to_lists
-from r2pipe.passes.scanner import Query, Scanner, measured_columns, require_same_rows
+from r2pipe.passes.scanner import Query, Scanner, measured_columns
 from r2pipe.passes.wide.sums import first_sums
 from r2pipe.terms.design import Design
 
@@ -37,6 +37,11 @@ class Sums(Query):
     template = "fit/moments"
     shift: list[float]
     pairs: Pairs
+
+
+@dataclass(frozen=True)
+class ListGroups(Query):
+    template = "fit/groups"
 
 
 @dataclass(frozen=True)
@@ -96,18 +101,17 @@ def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]
 
 
 def _summed_by_numpy(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFrame:
-    """What sql/fit/moments.sql gives. The engine still finds the groups, and counts their rows."""
-    groups = scanner.run(Sums([], []))
+    """What sql/fit/moments.sql gives. The engine still finds the groups."""
+    groups = scanner.run(ListGroups())
     limits.check_groups(scanner.design, groups.height)
     if not groups.height:
         return scanner.run(Sums(shift.tolist(), pairs))
     with scanner.for_groups(groups).usable_rows() as rows:
         moments, low, high = first_sums(rows, list(measured_columns(scanner.design)), shift, groups.height)
-    require_same_rows(moments.n, floats(groups["n"]))
     sums = np.vstack([moments.sums, moments.products[tuple(zip(*pairs, strict=True))]])
     return groups.with_columns(
-        weight=moments.weight, sums=to_lists(sums), low=to_lists(low), high=to_lists(high)
-    )
+        n=moments.n.astype(np.int64), weight=moments.weight, sums=to_lists(sums), low=to_lists(low), high=to_lists(high)
+    ).filter((moments.n > 0) | (not scanner.design.keys))
 
 
 def _sample(scanner: Scanner, n_rows: int) -> Floats:

@@ -25,3 +25,10 @@ FROM {{ step }}
 GROUP BY gid{{ ", cell" if cell }}
 {% endif %}
 {% endmacro %}
+
+
+{#- What the first pass takes of the weight and the time. -#}
+{% macro other_totals() %}
+{{ "min(w) AS min_weight, sum(ln(w)) AS log_weight," if design.weight }}
+    {{ "count(t) AS n_timed," if design.time }}
+{%- endmacro %}

@@ -1,7 +1,7 @@
 -- The first pass. In: the usable rows. Out: each group's count, its ranges, and its moments around a shift
--- that all groups share. Without `pairs` it gives only the counts, and NumPy takes the rest.
+-- that all groups share.
 {% import "keys.sql" as key %}
-{% from "fit/_sums.sql" import moments %}
+{% from "fit/_sums.sql" import moments, other_totals with context %}
 {% include "fit/_observations.sql" %},
 
 deviations AS (
@@ -17,13 +17,10 @@ deviations AS (
 
 SELECT
     {{ key.names(keys) }}
-    {{ "min(w) AS min_weight, sum(ln(w)) AS log_weight," if design.weight }}
-    {{ "count(t) AS n_timed," if design.time }}
-    {% if pairs %}
+    {{ other_totals() }}
     {{ moments("d", k, pairs, w) }},
     [{{ each(measured, "min(#)") }}] AS low,
     [{{ each(measured, "max(#)") }}] AS high,
-    {% endif %}
     count(*) AS n
 FROM deviations
 {{ key.group_by(keys) }}

@@ -40,9 +40,12 @@ class MomentSums(ProductSums):
     def __init__(self, size: int, k: int) -> None:
         super().__init__(size, 1 + k, 1 + k)
 
-    def add_weighted(self, tiles: Tiles, bordered: Floats, weights: Floats) -> None:
+    def add_weighted(self, tiles: Tiles, bordered: Floats, weights: Floats | None) -> None:
         """`bordered` is a column of ones and then the k variables. It is overwritten."""
-        bordered *= np.sqrt(weights)
+        if weights is None:
+            tiles.clear_padding(bordered)
+        else:
+            bordered *= np.sqrt(weights)
         self.add(tiles, bordered, bordered)  # BLAS takes only half of a symmetric product.
 
     def moments(self) -> Moments:
@@ -74,7 +77,7 @@ def first_sums(
         columns = rows.bordered(batch, tiles, measured)
         lowest, highest = (tiles.reduced(extreme, columns[1:]) for extreme in (np.fmin, np.fmax))
         columns[1 : 1 + k] -= shift[:, None, None]
-        sums.add_weighted(tiles, columns[: 1 + k], tiles.weights(batch))
+        sums.add_weighted(tiles, columns[: 1 + k], tiles.weights(batch) if "w" in batch else None)
         return tiles.sets, lowest, highest
 
     low, high = np.full((2, len(measured), groups), np.nan)

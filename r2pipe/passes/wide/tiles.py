@@ -62,9 +62,11 @@ class Tiles:
 
     def weights(self, batch: pl.DataFrame) -> Floats:
         """The column w, or 1 if there is none, and 0 for padding."""
-        weights: Floats = self.deal([batch["w"].to_numpy() if "w" in batch else 1])[0]
-        weights.ravel()[self.padding] = 0
-        return weights
+        self.clear_padding(weights := self.deal([batch["w"].to_numpy() if "w" in batch else 1]))
+        return weights.reshape(self.owner.size, self.length)
+
+    def clear_padding(self, columns: Floats) -> None:
+        columns[:, *np.divmod(self.padding, self.length)] = 0
 
     def collect(self, column: Floats) -> Floats:
         """A column in the order of the rows."""
