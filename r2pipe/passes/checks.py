@@ -133,6 +133,6 @@ def _direction(fitted: Fitted) -> Floats:
 def _inflation(rows: Moved, w: Floats, fitted: Fitted) -> Floats:
     """As in sql/checks/_left_out.sql, with 0 for NULL."""
     own = rows.batch.get_column("base_leverage", default=None)  # That of the row's absorbed level.
-    base = rows.tiles.of_sets(fitted.base_leverage) if own is None else rows.tiles.deal([own.to_numpy()])[0]
+    base = rows.tiles.of_sets(fitted.base_leverage) if own is None else rows.tiles.deal(own)
     leverage = w * (base + rows.squared_length)
     return np.where(leverage < ISOLATED_ABOVE, 1 / (1 - leverage), 0)

@@ -135,8 +135,9 @@ class Scanner:
     def usable_rows(self) -> Iterator[Batches]:
         measured = {term.name: name for name, term in measured_columns(self.design).items()}
         dummies = {
-            f"category{i}": [measured[category.dummy(level).name] for level in category.levels]
+            measured[category.dummy(level).name]: (f"category{i}", number)
             for i, category in enumerate(self.design.categories)
+            for number, level in enumerate(category.levels)
         }
         with closing(self.batches(UsableRows(), None, len(measured) + 2)) as frames:
             yield Batches(frames, self._threads, dummies)

@@ -110,7 +110,11 @@ def _summed_by_numpy(scanner: Scanner, shift: Floats, pairs: Pairs) -> pl.DataFr
         moments, low, high = first_sums(rows, list(measured_columns(scanner.design)), shift, groups.height)
     sums = np.vstack([moments.sums, moments.products[tuple(zip(*pairs, strict=True))]])
     return groups.with_columns(
-        n=moments.n.astype(np.int64), weight=moments.weight, sums=to_lists(sums), low=to_lists(low), high=to_lists(high)
+        n=moments.n.astype(np.int64),
+        weight=moments.weight,
+        sums=to_lists(sums),
+        low=to_lists(low),
+        high=to_lists(high),
     ).filter((moments.n > 0) | (not scanner.design.keys))
 
 

@@ -1,7 +1,7 @@
 """A wide model's rows as they come from the engine, and the threads that work on them."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -29,8 +29,8 @@ _blas_users: list[None] = []
 class Batches:
     frames: Iterable[pl.DataFrame]
     threads: int
-    # A category travels as the number of its level. These are its column, and the names of its levels' dummies.
-    dummies: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # A category travels as the number of its level. For each dummy, that column and its number.
+    dummies: Mapping[str, tuple[str, int]] = field(default_factory=dict)
 
     def map(self, work: Callable[[pl.DataFrame], T]) -> Generator[T, None, None]:
         """The results in order. Only a few batches are read ahead, so memory does not grow with the rows."""
@@ -44,20 +44,22 @@ class Batches:
             while pending:
                 yield pending.popleft().result()
 
-    def bordered(self, batch: pl.DataFrame, tiles: Tiles, names: Sequence[str]) -> Floats:
-        """In tiles, a column of ones and then these."""
-        columns = tiles.deal([1, *(batch[name].to_numpy() if name in batch else 0 for name in names)])
-        position = {name: 1 + j for j, name in enumerate(names)}
-        for category, dummies in self.dummies.items():
-            # The last entry is for the number -1, an unknown level.
-            of_level = np.array([*(position.get(name, 0) for name in dummies), 0])
-            ones = tiles.deal([of_level[batch[category].to_numpy()]]).astype(np.intp)
-            np.put_along_axis(columns, ones, 1, axis=0)
-        return columns
+    def columns(self, batch: pl.DataFrame, tiles: Tiles, names: Iterable[str]) -> Iterator[Floats]:
+        """Each is overwritten by the next, which keeps the work in the processor's cache."""
+        categories = {
+            category: tiles.deal(batch[category]) for category, level in self.dummies.values() if level == 0
+        }
+        column = np.empty(tiles.shape)
+        for name in names:
+            if name in self.dummies:
+                category, level = self.dummies[name]
+                yield np.equal(categories[category], level, out=column)
+            else:
+                yield tiles.deal(batch[name], column)
 
     def dummy(self, batch: pl.DataFrame, name: str) -> pl.Series:
-        category = next(category for category, dummies in self.dummies.items() if name in dummies)
-        return (batch[category] == self.dummies[category].index(name)).cast(pl.Float64).alias(name)
+        category, level = self.dummies[name]
+        return (batch[category] == level).cast(pl.Float64).alias(name)
 
 
 @contextmanager

@@ -37,8 +37,7 @@ class Moved:
     @cached_property
     def bordered(self) -> Floats:
         """A column of ones, and then v."""
-        columns = np.empty((1 + len(self.u), *self.u.shape[1:]))
-        columns[0] = 1
+        columns = self.tiles.bordered(len(self.u))
         np.multiply(self.u, self.tiles.of_sets(self.scale), out=columns[1:])
         return columns
 
@@ -73,9 +72,9 @@ def streaming(
     def move(batch: pl.DataFrame) -> pa.RecordBatch:
         # Only the engine can measure a row from its absorbed level.
         tiles, within_levels = Tiles.by(batch["gid"]), "d0" in batch
-        d = rows.bordered(batch, tiles, [f"{'d' if within_levels else 'z'}{j}" for j in range(k)])
-        if not within_levels:
-            d[1:] -= tiles.of_sets(basis.center)
+        d, names = tiles.bordered(k), (f"{'d' if within_levels else 'z'}{j}" for j in range(k))
+        for j, column in enumerate(rows.columns(batch, tiles, names)):
+            np.subtract(column, 0 if within_levels else tiles.of_sets(basis.center[j]), out=d[1 + j])
         u = np.empty_like(d[1:])
         np.matmul(factors[tiles.owner], d.transpose(1, 0, 2), out=u.transpose(1, 0, 2))
 

@@ -43,7 +43,7 @@ class MomentSums(ProductSums):
     def add_weighted(self, tiles: Tiles, bordered: Floats, weights: Floats | None) -> None:
         """`bordered` is a column of ones and then the k variables. It is overwritten."""
         if weights is None:
-            tiles.clear_padding(bordered)
+            bordered[:, *np.divmod(tiles.padding, tiles.length)] = 0
         else:
             bordered *= np.sqrt(weights)
         self.add(tiles, bordered, bordered)  # BLAS takes only half of a symmetric product.
@@ -58,9 +58,10 @@ def cell_moments(rows: Batches, k: int, groups: int, cells: int) -> Moments:
 
     def add(batch: pl.DataFrame) -> None:
         tiles = Tiles.by(batch["gid"].cast(pl.Int64) * cells + batch["cell"])
-        sums.add_weighted(
-            tiles, rows.bordered(batch, tiles, [f"s{j}" for j in range(k)]), tiles.weights(batch)
-        )
+        columns = tiles.bordered(k)
+        for j in range(k):
+            tiles.deal(batch[f"s{j}"], columns[1 + j])
+        sums.add_weighted(tiles, columns, tiles.weights(batch))
 
     deque(rows.map(add), maxlen=0)
     return sums.moments()
@@ -72,15 +73,17 @@ def first_sums(
     """Each group's moments around `shift`, and the minimum and maximum of each measured column."""
     sums = MomentSums(groups, k := len(shift))
 
-    def add(batch: pl.DataFrame) -> tuple[Index, Floats, Floats]:
+    def add(batch: pl.DataFrame) -> tuple[Index, Floats]:
         tiles = Tiles.by(batch["gid"])
-        columns = rows.bordered(batch, tiles, measured)
-        lowest, highest = (tiles.reduced(extreme, columns[1:]) for extreme in (np.fmin, np.fmax))
-        columns[1 : 1 + k] -= shift[:, None, None]
-        sums.add_weighted(tiles, columns[: 1 + k], tiles.weights(batch) if "w" in batch else None)
-        return tiles.sets, lowest, highest
+        deviations, ranges = tiles.bordered(k), np.empty((2, len(measured), tiles.sets.size))
+        for j, column in enumerate(rows.columns(batch, tiles, measured)):
+            ranges[:, j] = tiles.ranges(column)
+            if j < k:
+                np.subtract(column, shift[j], out=deviations[1 + j])
+        sums.add_weighted(tiles, deviations, tiles.weights(batch) if "w" in batch else None)
+        return tiles.sets, ranges
 
     low, high = np.full((2, len(measured), groups), np.nan)
-    for some, lowest, highest in rows.map(add):
+    for some, (lowest, highest) in rows.map(add):
         low[:, some], high[:, some] = np.fmin(low[:, some], lowest), np.fmax(high[:, some], highest)
     return sums.moments(), low, high

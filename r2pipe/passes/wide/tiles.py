@@ -1,12 +1,10 @@
 """Lays out a batch of rows so that one call into BLAS serves all of its groups."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from r2pipe.estimate.arrays import Floats, Index
 
@@ -49,24 +47,29 @@ class Tiles:
         copied = np.repeat(first * length + counts - 1, spare)
         return cls(length, np.repeat(sets, n_tiles), places, padding, copied, sets, counts, first)
 
-    def deal(self, columns: Sequence[ArrayLike]) -> Floats:
-        """(columns, tiles, length), from columns in the order of the rows. A number stands for a whole column."""
-        dealt = np.empty((len(columns), self.owner.size * self.length))
-        for target, column in zip(dealt, columns, strict=True):
-            if np.ndim(column):
-                target[self.places] = column
-                target[self.padding] = target[self.copied]
-            else:
-                target[:] = column
-        return dealt.reshape(len(columns), self.owner.size, self.length)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.owner.size, self.length
+
+    def deal(self, values: pl.Series, into: Floats | None = None) -> Floats:
+        """A column from values in the order of the rows, with NaN for NULL."""
+        column = np.empty(self.shape) if into is None else into
+        flat = column.ravel()
+        flat[self.places] = values.to_numpy()
+        flat[self.padding] = flat[self.copied]
+        return column
+
+    def bordered(self, k: int) -> Floats:
+        """(1 + k, tiles, length): a column of ones, and room for k more."""
+        columns = np.empty((1 + k, *self.shape))
+        columns[0] = 1
+        return columns
 
     def weights(self, batch: pl.DataFrame) -> Floats:
         """The column w, or 1 if there is none, and 0 for padding."""
-        self.clear_padding(weights := self.deal([batch["w"].to_numpy() if "w" in batch else 1]))
-        return weights.reshape(self.owner.size, self.length)
-
-    def clear_padding(self, columns: Floats) -> None:
-        columns[:, *np.divmod(self.padding, self.length)] = 0
+        weights = self.deal(batch["w"]) if "w" in batch else np.ones(self.shape)
+        weights.ravel()[self.padding] = 0
+        return weights
 
     def collect(self, column: Floats) -> Floats:
         """A column in the order of the rows."""
@@ -76,8 +79,6 @@ class Tiles:
         """An array whose last axis is the set, shaped to meet a column."""
         return values[..., self.owner, None]
 
-    def reduced(self, extreme: np.ufunc, columns: Floats) -> Floats:
-        """(columns, sets): the least or the greatest values."""
-        flat = columns.reshape(len(columns), self.owner.size * self.length)
-        found: Floats = extreme.reduceat(flat, self.first * self.length, axis=1)
-        return found
+    def ranges(self, column: Floats) -> list[Floats]:
+        """Each set's least value, and its greatest."""
+        return [extreme.reduceat(column.ravel(), self.first * self.length) for extreme in (np.fmin, np.fmax)]
