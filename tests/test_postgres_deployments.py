@@ -137,6 +137,19 @@ def test_a_publication_of_all_tables(postgres, admin):
     assert admin.execute("SELECT DISTINCT run_id FROM m_summary_history").fetchall() == [(model.run_id,)]
 
 
+def test_a_large_fit_is_compiled_and_gives_the_same(postgres, monkeypatch, caplog):
+    from r2pipe.engines import postgres as engine
+
+    monkeypatch.setattr(engine, "_LARGE_ROWS", 100)
+    monkeypatch.setattr(engine, "_JIT_COST", 0)
+    with caplog.at_level("DEBUG", "r2pipe.sql"):
+        model = Backend("postgres", postgres).fit(sales(), y="units", x="price", by="store")
+    assert_same_results(model, fit())
+    switches = [message.split(";")[0] for message in caplog.messages if "LOCAL jit " in message]
+    assert switches[:4] == ["SET LOCAL jit TO DEFAULT", "SET LOCAL jit = off"] * 2
+    assert switches[-1] == "SET LOCAL jit = off"
+
+
 def test_a_pooler_in_transaction_mode(pgbouncer):
     import psycopg
 

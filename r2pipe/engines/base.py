@@ -5,7 +5,7 @@ import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -134,6 +134,10 @@ class Engine(ABC):
 
     def translate(self, sql: str) -> str:
         return self.dialect.translate(sql)
+
+    def tuned_for(self, n_rows: float, n_terms: int) -> AbstractContextManager[None]:
+        """Inside, the session suits a pass of this size."""
+        return nullcontext()
 
     def explain_error(self, error: Exception) -> str:
         return first_line(error)

@@ -24,12 +24,20 @@ _SETTINGS = {
     "IntervalStyle": "postgres",
     "extra_float_digits": 3,
     "standard_conforming_strings": "on",
-    "jit": "off",  # Compiling the wide sums takes longer than running them.
+    "jit": "off",  # Compiling takes longer than running, except as `tuned_for` says.
     "cursor_tuple_fraction": 1,  # A cursor is read to its end.
     "idle_in_transaction_session_timeout": 0,
 }
 _WITH_SUPERSCRIPT = ("UTF8", "SQL_ASCII", "LATIN1", "LATIN9", "WIN1252")
 _COPY_ROWS = 50_000
+# Compiling a pass takes as long as it saves on about 600,000 rows, and cannot be interrupted.
+_LARGE_ROWS = 1_500_000
+_JIT_TERMS = 12
+_JIT_COST = 100_000
+# With the default 4 MB, the sums of a few thousand groups spill their rows to disk.
+_ENOUGH_MEMORY = (
+    "SELECT set_config('work_mem', '64MB', true) WHERE pg_size_bytes(current_setting('work_mem')) < 2 ^ 26"
+)
 
 
 class PostgresEngine(Engine):
@@ -76,6 +84,19 @@ class PostgresEngine(Engine):
     def explain_error(self, error: Exception) -> str:
         # The way that queries raise an error of their own; see the dialect's spelling of error().
         return re.sub(r'^invalid input syntax for type boolean: "(r2pipe.*?)"?$', r"\1", first_line(error))
+
+    @contextmanager
+    def tuned_for(self, n_rows: float, n_terms: int) -> Iterator[None]:
+        if n_rows < _LARGE_ROWS:
+            yield
+            return
+        # A server that has switched compiling off keeps it off. Code that is not optimized would gain nothing.
+        costs = (f"SET LOCAL jit{step}_above_cost = {_JIT_COST}" for step in ("", "_inline", "_optimize"))
+        jit = ["SET LOCAL jit TO DEFAULT", *costs] if n_terms <= _JIT_TERMS else []
+        self.execute_native("; ".join([*jit, _ENOUGH_MEMORY]))
+        with self.scope():
+            self.at_close("SET LOCAL jit = off; SET LOCAL work_mem TO DEFAULT")
+            yield
 
     # Transactions
 

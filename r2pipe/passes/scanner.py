@@ -79,6 +79,7 @@ class Scanner:
     condition: str = "true"
     bounds: Mapping[str, Floats | pl.Series] = field(default_factory=dict)
     levels: AbsorbedLevels | None = None
+    n_rows: float = 0  # Roughly how many these groups have.
 
     def for_groups(self, groups: pl.DataFrame) -> Self:
         """`groups` has a row for each, with the keys as queries name them."""
@@ -87,7 +88,10 @@ class Scanner:
 
     def take(self, groups: Index) -> Self:
         keys = self.keys[groups] if self.keys.width else pl.DataFrame(height=len(groups))
-        return replace(self, keys=keys, bounds={name: each[groups] for name, each in self.bounds.items()})
+        bounds = {name: each[groups] for name, each in self.bounds.items()}
+        return replace(
+            self, keys=keys, bounds=bounds, n_rows=self.n_rows * len(groups) / (self.keys.height or 1)
+        )
 
     def where(self, condition: str, **bounds: Floats | pl.Series) -> Self:
         return replace(self, condition=condition, bounds=bounds)
@@ -157,7 +161,9 @@ class Scanner:
     ) -> Iterator[tuple[Engine, str]]:
         """The query's SQL, and the engine to run it on."""
         if not (basis and isinstance(query, InBasis) and self.is_wide):
-            yield self.engine, self._render(self.engine, query, basis, stream=None, as_rows=as_rows)
+            sql = self._render(self.engine, query, basis, stream=None, as_rows=as_rows)
+            with self.engine.tuned_for(self.n_rows, len(self.design.predictors)):
+                yield self.engine, sql
             return
         # A connection runs one query at a time, so another reads the rows that this one gives.
         with DuckDBEngine.private(self.engine.resources) as reader, self.usable_rows() as rows:

@@ -1,6 +1,6 @@
 """The first pass: which groups there are, and their counts, moments and ranges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -79,6 +79,7 @@ def first_pass(scanner: Scanner, n_rows: int) -> tuple[Scanner, Moments, Totals]
     progress.announce("Summing each group")
     design, pairs = scanner.design, _nonzero_pairs(scanner.design)
     shift = _sample(scanner, n_rows)
+    scanner = replace(scanner, n_rows=n_rows)
     if scanner.is_wide and len(pairs) >= MANY_PAIRS:
         groups = _summed_by_numpy(scanner, shift, pairs)
     else:

@@ -6,7 +6,8 @@ bases AS {{ dialect.materialized }} (
         {{ key.of_group(keys) }}
         {{ m.unpack_factor(k, dialect) if groups.has_factor }}
         {% for list, length in groups.lists.items() %}{{ m.unpack(list, length) }}{% endfor %}
-        {{ (["gid"] + groups.scalars) | join(", ") }}
+        {% for name in groups.scalars %}{{ name }}, {% endfor %}
+        {{ dialect.repeated("gid") }} AS gid
     FROM {{ groups.relation }}
     {{ dialect.fence }}
 )

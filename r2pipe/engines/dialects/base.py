@@ -45,6 +45,10 @@ class Dialect:
     # A number that differs for every row.
     row_id: ClassVar[str] = "row_number() OVER ()"
 
+    def repeated(self, number: str) -> str:
+        """An integer that is unique in its table, but that a join will repeat for many rows."""
+        return number
+
     def overflow_safe(self, value: str, digits: int = 75) -> str:
         """A double that can be multiplied without an error. Past 10^±digits it may become NaN or 0."""
         return value

@@ -1,5 +1,7 @@
 """PostgreSQL's SQL. It raises where the others give NaN, infinity or 0, which would fail every group."""
 
+from collections.abc import Iterable
+
 from r2pipe.engines.dialects.base import Dialect
 from r2pipe.engines.dialects.spellings import NUMBER_PATTERN, SPACES, STANDARD
 from r2pipe.templates import double
@@ -118,6 +120,14 @@ class Postgres(Dialect):
 
     # Otherwise PostgreSQL inlines a step's columns at every use, and so repeats their work.
     fence = join_fence = "OFFSET 0"
+
+    def repeated(self, number: str) -> str:
+        # The planner would take it for unique past each fence, and group by sorting all the rows.
+        return f"{number} + 0"
+
+    def all_finite(self, values: Iterable[str]) -> str:
+        # The planner would expect each test to keep a third of the rows.
+        return f"coalesce({super().all_finite(values)}, false)"
 
     def overflow_safe(self, value: str, digits: int = 75) -> str:
         return (
