@@ -98,7 +98,8 @@ def test_the_commands_on_stored_models(cli):
     assert "term_added" in {row["change"] for row in rows("diff", "large")}
     assert cli("rollback", "large", *STORED).code == 0
     assert [run["current"] for run in rows("runs", "large")] == [False, True]
-    assert cli("explain", "large", "--group=store=2", *STORED).out.startswith("units on promo, for store = 2")
+    for group in ("--group=store=2", "--group=2"):
+        assert cli("explain", "large", group, *STORED).out.startswith("units on promo, for store = 2")
     assert (
         'FROM "small_model"' in cli("predict", "small", "plans", "--sql", "--dialect=postgres", *STORED).out
     )

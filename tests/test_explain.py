@@ -226,3 +226,15 @@ def test_changes_and_lags_are_spoken_of_as_such():
 )
 def test_numbers(text, expected):
     assert wording.spoken(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("trending", "main"), [(4, "A term cannot be told from a trend"), (1, "Rows were left out")]
+)
+def test_the_main_problem_is_the_gravest_common_one(trending, main):
+    rng, g, t = np.random.default_rng(0), np.repeat(np.arange(6), 100), np.tile(np.arange(100), 6)
+    x, y = rng.normal(size=(2, 600)) + t / 5 * (g < trending)
+    rows = pl.DataFrame({"g": g, "t": t, "x": x, "y": np.where(t % 5 == 2, np.nan, y)})
+    assert under(r2pipe.fit(rows, "y", "x", "g", time="t"), "What is the main problem?").startswith(
+        f"- {main}"
+    )

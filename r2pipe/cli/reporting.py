@@ -1,5 +1,6 @@
 """Commands that describe stored regressions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,12 +21,13 @@ Group = Annotated[
 ]
 
 
-def _groups(keys: list[str] | None) -> list[dict[str, str]]:
-    """A new group begins when a column is named again."""
+def _groups(keys: list[str] | None, by: Sequence[str]) -> list[dict[str, str]]:
+    """A new group begins when a column is named again. The only group column need not be named."""
     groups: list[dict[str, str]] = []
-    for column, equals, key in (each.partition("=") for each in keys or ()):
-        if not equals:
-            raise UsageError(f'--group takes COLUMN=KEY, not "{column}".')
+    for given in keys or ():
+        if "=" not in given and len(by) != 1:
+            raise UsageError(f'--group takes COLUMN=KEY, not "{given}".')
+        column, key = given.split("=", 1) if "=" in given else (by[0], given)
         if not groups or column in groups[-1]:
             groups.append({})
         groups[-1][column] = key
@@ -37,7 +39,8 @@ def explain(
 ) -> None:
     """Say what a fit supports, what it does not, and what was found."""
     model = r2pipe.load(*stored(database, name), run_id)
-    print(printable("\n\n".join(map(model.explain, _groups(group))) or model.explain(), keep="\n"))
+    groups = _groups(group, model.spec.by)
+    print(printable("\n\n".join(map(model.explain, groups)) or model.explain(), keep="\n"))
 
 
 def report(
@@ -47,9 +50,10 @@ def report(
     database: options.Database = None,
     run_id: options.RunId = None,
 ) -> None:
-    """Write a page with an overview, a table of groups, and plots of the worst and the named ones."""
+    """Write a page with an overview, and a table in which every group opens."""
     with progress_bar():
-        r2pipe.load(*stored(database, name), run_id).report(output, _groups(group))
+        model = r2pipe.load(*stored(database, name), run_id)
+        model.report(output, _groups(group, model.spec.by))
     tell(f"Wrote {output}.")
 
 

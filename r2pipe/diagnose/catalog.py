@@ -92,7 +92,7 @@ CATALOG = {
     ),
     "rows_dropped": Entry(
         "Rows were left out",
-        "Fill the gaps with coalesce(), or say which rows you mean with where=.",
+        "Say which rows you mean with where=. If a gap stands for a known value, fill it with coalesce().",
     ),
     "several_times": Entry(
         "It is unclear which column is the time",

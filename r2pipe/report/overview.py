@@ -112,25 +112,23 @@ def _reliable(groups: Groups) -> list[str]:
 
 
 def _problem(groups: Groups) -> list[str]:
-    """What most groups suffer from: a warning, or a reason not to be fitted."""
+    """The gravest of the common problems, which are reasons not to be fitted and then warnings."""
+    warned = {code: n for code, severity, n in per_finding(groups) if severity == "warning"}
     problems = [
-        *(
-            (n, CATALOG[code].title, CATALOG[code].cure)
-            for code, severity, n in per_finding(groups)
-            if severity == "warning"
-        ),
         *(
             (n, f"Not fitted: {STATUS_TITLES[status].lower()}", STATUS_CURES[status])
             for status, n in per_value(groups, "fit_status").items()
             if status != "ok"
         ),
+        *((warned[code], entry.title, entry.cure) for code, entry in CATALOG.items() if code in warned),
     ]
     unchecked = ["Not checked: diagnostics are off, so most problems were not looked for."]
     if not groups.design.spec.diagnostics and not problems:
         return unchecked
     if not problems:
         return ["None was found: no group has a warning."]
-    n, title, cure = max(problems, key=lambda problem: problem[0])
+    commonest = max(n for n, *_ in problems)
+    n, title, cure = next(problem for problem in problems if problem[0] > commonest / 2)
     main = [
         f"{title}, in {n:,} of {count(groups.wide.height, 'group')}.",
         f"The cure: {cure[0].lower()}{cure[1:]}",

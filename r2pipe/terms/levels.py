@@ -33,8 +33,8 @@ def _refuse_shared_names(design: Design) -> None:
     for term in design.measured:
         if meanings.setdefault(term.name, term.sql) != term.sql:
             raise UsageError(
-                f'Two different things would be called "{term.name}" in the results. '
-                'Give the term of x another name, as in x={"my_name": "ln(price)"}.'
+                f'Two different things would be called "{term.name}" in the results, which also list the '
+                'columns that terms read. Give the term of x another name, as in x={"my_name": "ln(price)"}.'
             )
 
 
