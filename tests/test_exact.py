@@ -1,11 +1,13 @@
 """Seeded random tables against rational arithmetic."""
 
 import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 import pytest
 from helpers import assert_same_results, close, exact_fit, orange_juice, sales, statsmodels_fit
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import r2pipe
 from r2pipe.engines.dialects import DUCKDB
@@ -200,6 +202,35 @@ def test_numpy_gives_what_sql_gives(arguments, monkeypatch):
     model = r2pipe.fit(rows, "ln(units)", ["price", "promo"], "store", **arguments)
     assert_same_results(model, expected, 1e-7)
     assert model.predict(rows)["pred_status"].equals(expected.predict(rows)["pred_status"])
+
+
+@pytest.mark.parametrize("by", ["store", None])
+@pytest.mark.parametrize(
+    "dtype", [pl.Date, pl.Datetime, pl.Float32, pl.Decimal(9, 2), pl.Categorical], ids=str
+)
+def test_levels_of_any_type_and_a_group_without_usable_rows(dtype, by, either_sum):
+    rows = sales(3, 60).with_columns(pl.when(pl.col("store") > 0).then("price"), number=pl.col("week") % 5)
+    rows = rows.with_columns(
+        label=rows["number"].cast(pl.String if dtype == pl.Categorical else pl.Int32).cast(dtype)
+    )
+    model = r2pipe.fit(
+        rows, "units", "price", by, categorical=["label", "season"], time=False, se="classical"
+    )
+    used = rows.filter(store=2) if by else rows.drop_nulls("price")
+    dummies = used.select("number", "season").to_dummies().drop("number_0", f"season_{used['season'].min()}")
+    expected = statsmodels_fit(used.hstack(dummies), "units", ["price", *dummies.columns])
+    close(model.coefficients["estimate"].tail(expected.params.size), expected.params)
+    assert model.summary["n_dropped"].to_list() == ([60, 0, 0] if by else [60])
+
+
+def test_blas_gets_its_threads_back_after_fits_at_once(monkeypatch):
+    monkeypatch.setattr(Scanner, "is_wide", True)
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        models = list(pool.map(lambda _: r2pipe.fit(sales(), "units", "price", "store"), range(6)))
+        assert threadpool_info()[: len(before)] == before
+    for model in models:
+        assert_same_results(model, models[0])
 
 
 def test_many_levels_on_real_data_do_not_stall():
