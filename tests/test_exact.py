@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import r2pipe
 from r2pipe.engines.dialects import DUCKDB
+from r2pipe.engines.duckdb import DuckDBEngine
 from r2pipe.estimate.moments import Moments
 from r2pipe.passes import scanner, totals
 from r2pipe.passes.scanner import Scanner
@@ -231,6 +232,28 @@ def test_blas_gets_its_threads_back_after_fits_at_once(monkeypatch):
         assert threadpool_info()[: len(before)] == before
     for model in models:
         assert_same_results(model, models[0])
+
+
+def test_many_computed_terms_are_planned_as_one_step(monkeypatch):
+    rng, steps = np.random.default_rng(0), []
+    rows = pl.DataFrame(rng.uniform(1, 9, (5000, 41))).with_columns(g=pl.int_range(pl.len()) % 2)
+    relation = DuckDBEngine._relation
+
+    def planned(engine, sql):
+        steps.append(
+            engine.connection.execute(f"EXPLAIN (FORMAT json) {sql}").fetchone()[1].count("PROJECTION")
+        )
+        return relation(engine, sql)
+
+    monkeypatch.setattr(DuckDBEngine, "_relation", planned)
+    x = [f"ln({name})" for name in rows.columns[1:-1]]
+    model = r2pipe.fit(rows, "column_0", x, "g", se="classical", diagnostics=False)
+    assert 0 < max(steps) < 20
+    logs = rows.filter(g=0).with_columns(pl.col(rows.columns[1:-1]).log())
+    close(
+        model.coefficients.filter(g=0)["estimate"],
+        statsmodels_fit(logs, "column_0", rows.columns[1:-1]).params,
+    )
 
 
 def test_many_levels_on_real_data_do_not_stall():

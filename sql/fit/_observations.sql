@@ -27,4 +27,5 @@ observations AS (
         {{ "isfinite(w) AND w > 0 AND" if design.weight }}
         {{ dialect.all_finite((range(design.numeric | length) | list + [n_terms]) | prefixed("z")) }} AS usable
     FROM terms
+    {{ dialect.terms_fence if design.variables | rejectattr("form", "eq", "column") | list | length > 8 }}
 )

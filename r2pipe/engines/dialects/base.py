@@ -40,6 +40,8 @@ class Dialect:
     fence: ClassVar[str] = ""
     # Ends a step that joins rows to their groups, and that aggregates follow.
     join_fence: ClassVar[str] = ""
+    # Follows FROM a step that computes many terms, so that they are computed there, before any join.
+    terms_fence: ClassVar[str] = ""
     # Follows the AS of a step that unpacks each group's lists, so that it runs once for a group.
     materialized: ClassVar[str] = ""
     # A number that differs for every row.

@@ -14,6 +14,9 @@ class DuckDB(Dialect):
 
     # Otherwise DuckDB copies every later step into each aggregate, and takes minutes to plan a wide model.
     join_fence = "OFFSET 0"
+    # Otherwise DuckDB puts off each term until after the join, and plans for a time that grows with terms⁴.
+    # This keeps every row. An OFFSET would too, but before a join it leaves the query one thread.
+    terms_fence = "USING SAMPLE 100 PERCENT (system)"
     # Otherwise DuckDB moves the step's work past the join, and does it for every row.
     materialized = "MATERIALIZED"
 
