@@ -8,7 +8,7 @@ from scipy import stats
 
 import r2pipe
 from r2pipe.estimate import jackknife
-from r2pipe.passes import wide
+from r2pipe.passes import scanner
 
 X = ["price", "promo"]
 
@@ -89,7 +89,7 @@ def test_rows_without_a_time_are_one_more_block():
 def test_many_clusters_in_small_parts(monkeypatch):
     rows = sales(3, 1500).with_columns(pair=pl.col("week") // 2)
     expected = r2pipe.fit(rows, y="units", x=X, by="store", cluster="pair").coefficients
-    monkeypatch.setattr(wide, "BATCH_VALUES", 900)
+    monkeypatch.setattr(scanner, "BATCH_VALUES", 900)
     monkeypatch.setattr(jackknife, "PART_VALUES", 500)
     found = r2pipe.fit(rows, y="units", x=X, by="store", cluster="pair").coefficients
     close(found["std_error"], expected["std_error"])
