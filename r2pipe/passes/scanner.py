@@ -161,9 +161,9 @@ class Scanner:
     ) -> Iterator[tuple[Engine, str]]:
         """The query's SQL, and the engine to run it on."""
         if not (basis and isinstance(query, InBasis) and self.is_wide):
-            sql = self._render(self.engine, query, basis, stream=None, as_rows=as_rows)
-            with self.engine.tuned_for(self.n_rows, len(self.design.predictors)):
-                yield self.engine, sql
+            # The table of groups is dropped with the scope.
+            with self.engine.scope() as engine, engine.tuned_for(self.n_rows, len(self.design.predictors)):
+                yield engine, self._render(engine, query, basis, stream=None, as_rows=as_rows)
             return
         # A connection runs one query at a time, so another reads the rows that this one gives.
         with DuckDBEngine.private(self.engine.resources) as reader, self.usable_rows() as rows:
