@@ -6,8 +6,8 @@ from r2pipe.errors import UsageError
 from r2pipe.terms.design import Design
 
 # Peak memory per group: a few k × k arrays of doubles, and its rows in the result tables.
-BYTES_PER_CELL = 64
-BYTES_PER_TERM = 700
+BYTES_PER_CELL = 96
+BYTES_PER_TERM = 1400
 
 
 def check_levels(name: str, levels: int, dialect: Dialect) -> None:

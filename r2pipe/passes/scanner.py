@@ -24,7 +24,7 @@ from r2pipe.terms.design import Design, Term
 # From this many variables on, NumPy is faster.
 WIDE = 14
 # A batch of rows has at most this many values, however wide the model is.
-BATCH_VALUES = 2_000_000
+BATCH_VALUES = 3_000_000
 # A row of this leverage is fitted exactly, whatever its outcome. Leverage is good to about 1e-11.
 ISOLATED_ABOVE = 1 - 1e-8
 
@@ -133,7 +133,8 @@ class Scanner:
     ) -> Generator[pl.DataFrame, None, None]:
         """A long result, whose rows have about `width` values."""
         with self._prepared(query, basis, as_rows=as_rows) as (engine, sql):
-            yield from engine.batches(sql, BATCH_VALUES // width + 1)
+            # A power of two, since Arrow's buffers grow by doubling.
+            yield from engine.batches(sql, 2 ** (BATCH_VALUES // width).bit_length() // 2 or 1)
 
     @contextmanager
     def usable_rows(self) -> Iterator[Batches]:

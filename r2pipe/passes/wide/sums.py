@@ -43,7 +43,8 @@ class MomentSums(ProductSums):
     def add_weighted(self, tiles: Tiles, bordered: Floats, weights: Floats | None) -> None:
         """`bordered` is a column of ones and then the k variables. It is overwritten."""
         if weights is None:
-            bordered[:, *np.divmod(tiles.padding, tiles.length)] = 0
+            for column in bordered:
+                column.ravel()[tiles.padding] = 0
         else:
             bordered *= np.sqrt(weights)
         self.add(tiles, bordered, bordered)  # BLAS takes only half of a symmetric product.

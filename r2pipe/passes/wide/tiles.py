@@ -10,7 +10,7 @@ from r2pipe.estimate.arrays import Floats, Index
 
 TILE_LENGTHS = np.unique(np.geomspace(1, 1024, 32).astype(np.intp))
 # Handling a tile's terms² products costs about as much as summing this many rows.
-TILE_COST = 32
+TILE_COST = 64
 
 
 @dataclass(frozen=True)
