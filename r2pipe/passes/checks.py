@@ -110,7 +110,8 @@ def _with_numpy(scanner: Scanner, fitted: Fitted, query: ResidualQuery) -> Resid
     def beside(rows: Moved) -> list[pl.Series]:
         tiles, w = rows.tiles, rows.tiles.weights(rows.batch)
         f = np.einsum("jt,jtr->tr", direction[:, tiles.owner], rows.v[:-1])
-        with_powers.add(tiles, np.stack([square := w * f * f, square * f]), rows.v)
+        if query.checks:
+            with_powers.add(tiles, np.stack([square := w * f * f, square * f]), rows.v)
         if query.sandwich:
             inflation = _inflation(rows, w, fitted) if query.sandwich == "hc3" else 1
             scores.add_weighted(tiles, rows.bordered[:-1], (w * rows.v[-1] * inflation) ** 2)

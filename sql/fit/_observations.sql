@@ -27,5 +27,6 @@ observations AS (
         {{ "isfinite(w) AND w > 0 AND" if design.weight }}
         {{ dialect.all_finite((range(design.numeric | length) | list + [n_terms]) | prefixed("z")) }} AS usable
     FROM terms
+    {# The fence also keeps a join from skipping parts of the source, so a few computed terms go without. #}
     {{ dialect.terms_fence if design.variables | rejectattr("form", "eq", "column") | list | length > 8 }}
 )
